@@ -1,0 +1,1 @@
+"""Input becomes one sparse `Ratings` value. Ids end here; positions go on."""

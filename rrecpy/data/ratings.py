@@ -1,0 +1,127 @@
+"""The data set: one immutable, sparse table of ratings with its ids and scale."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.values import Array, lazy
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What the user declared about the rating scale. None stands for undeclared."""
+
+    minimum: float | None = None
+    maximum: float | None = None
+    precision: float | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratings:
+    """A data set, as `define_data`, `read_ratings` and `sample_ratings` return it.
+
+    Attributes
+    ----------
+    rows : Rows
+        Each user's item positions, ascending and without repeats, and the ratings. A stored 0 is a rating.
+    users, items : pandas.Index
+        The distinct id at each position.
+    timestamps : numpy.ndarray or None
+        A number or a datetime64 for each entry of `rows`.
+    declared : Scale
+        What was declared. `minimum`, `maximum` and `precision` take the rest from these ratings alone,
+        so a training set learns nothing from the range of its test set.
+    binary : bool
+        Whether the entries are interactions, all 1, rather than ratings.
+    notes : tuple of str
+        How the input was read and what was dropped.
+    split_order : {"random", "user_time", "time"}
+        For a training set, how its test set was held out; tuning splits it the same way.
+    """
+
+    rows: Rows
+    users: pd.Index
+    items: pd.Index
+    timestamps: Array | None = None
+    declared: Scale = field(default_factory=Scale)
+    binary: bool = False
+    notes: tuple[str, ...] = ()
+    split_order: Literal["random", "user_time", "time"] = "random"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of users and of items."""
+        return len(self.users), len(self.items)
+
+    @property
+    def size(self) -> int:
+        """The number of ratings."""
+        return len(self.rows.values)
+
+    @lazy
+    def minimum(self) -> float:
+        """The declared minimum, else the lowest rating."""
+        return float(self.rows.values.min()) if self.declared.minimum is None else self.declared.minimum
+
+    @lazy
+    def maximum(self) -> float:
+        """The declared maximum, else the highest rating."""
+        return float(self.rows.values.max()) if self.declared.maximum is None else self.declared.maximum
+
+    @lazy
+    def precision(self) -> float:
+        """The declared rating step, else the largest usual one that fits every rating; 0 is continuous."""
+        if self.declared.precision is not None:
+            return self.declared.precision
+        distinct = pd.unique(self.rows.values)
+        for step in (1, 0.5, 0.25, 0.2, 0.1, 0.05, 0.01):
+            if np.allclose(distinct / step, np.round(distinct / step), rtol=0, atol=1e-4):
+                return float(step)
+        return 0.0
+
+    @lazy
+    def columns(self) -> Rows:
+        """Each item's user positions, ascending, and the ratings."""
+        return self.rows.transposed(len(self.items))
+
+    @lazy
+    def user_counts(self) -> Array:
+        """The number of ratings of each user."""
+        return self.rows.lengths()
+
+    @lazy
+    def item_counts(self) -> Array:
+        """The number of ratings of each item."""
+        return np.bincount(self.rows.indices, minlength=len(self.items))
+
+    def user_positions(self) -> Array:
+        """The user's position for each entry of `rows`."""
+        return self.rows.spread(np.arange(len(self.users), dtype=np.uint32))
+
+    def where(self, keep: Array) -> "Ratings":
+        """The entries of `rows` for which `keep` is true, among the same users and items."""
+        timestamps = None if self.timestamps is None else self.timestamps[keep]
+        return replace(self, rows=self.rows.where(keep), timestamps=timestamps, notes=())
+
+    def to_frame(self) -> pd.DataFrame:
+        """A new long table: user, item, rating and, if the data have them, timestamp."""
+        table: dict[str, Any] = {
+            "user": self.users.take(self.user_positions()),
+            "item": self.items.take(self.rows.indices),
+            "rating": self.rows.values,
+        }
+        if self.timestamps is not None:
+            table["timestamp"] = self.timestamps
+        return pd.DataFrame(table)
+
+    def to_sparse(self) -> scipy.sparse.csr_array:
+        """A new users x items SciPy matrix. A rating of 0 is a stored entry."""
+        return self.rows.to_scipy(len(self.items)).copy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # What was derived is cheaper to derive again than to send to a worker.
+        return {name: self.__dict__[name] for name in self.__dataclass_fields__}

@@ -1,0 +1,84 @@
+"""Checks of arguments, with errors that name the cause and the remedy."""
+
+import difflib
+import importlib
+import math
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from types import ModuleType
+from typing import Any
+
+# Names in rrecsys whose Python form differs by more than case and underscores.
+R_NAMES = {
+    "intscale": "precision= (0.5 for intScale=TRUE, else 1)",
+    "halfstar": "precision=0.5",
+    "sparsematrix": "no argument for it: every data set is sparse",
+    "lambda": "learning_rate= and reg_coef= (lambda and gamma swapped meaning between rrecsys versions)",
+    "gamma": "learning_rate= and reg_coef= (lambda and gamma swapped meaning between rrecsys versions)",
+    "nrloops": "steps=",
+    "minnrloops": "min_steps=",
+    "deltaerrorthreshold": "tolerance=",
+    "autoconverge": "tolerance=",
+    "goodrating": "positive_threshold=",
+    "pt": "positive_threshold=",
+}
+
+
+def plain(name: str) -> str:
+    """A name without case, underscores or other separators."""
+    return "".join(filter(str.isalnum, name.lower()))
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence, after a space, that proposes the known name nearest to `name`; empty if none is near."""
+    by_plain = {plain(candidate): candidate for candidate in known}
+    nearest = difflib.get_close_matches(plain(name), by_plain, n=1)
+    return f" Did you mean {by_plain[nearest[0]]!r}?" if nearest else ""
+
+
+def refuse_unknown(owner: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Raise for the first keyword that `owner` does not take, naming its Python spelling."""
+    for name in given:
+        if name not in known:
+            ported = R_NAMES.get(plain(name))
+            hint = f" rrecpy has {ported}." if ported else suggestion(name, known)
+            takes = ", ".join(known) or "none"
+            raise TypeError(f"{owner} has no parameter {name!r}.{hint} Its parameters: {takes}.")
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    """The choice that `value` spells, ignoring case and underscores."""
+    for choice in choices:
+        if isinstance(value, str) and plain(value) == plain(choice):
+            return choice
+    listed = ", ".join(map(repr, choices))
+    raise ValueError(f"{name} must be one of {listed}, not {value!r}.{suggestion(str(value), choices)}")
+
+
+def whole_number(name: str, value: Any, minimum: int = 1) -> int:
+    """`value` as an int, if it is a whole number of at least `minimum`."""
+    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not is_whole or value < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: Any, minimum: float = -math.inf, *, above: bool = False) -> float:
+    """`value` as a float, if it is finite and at least (or `above`) `minimum`."""
+    is_finite = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not is_finite or value < minimum or (above and value == minimum):
+        bound = "" if minimum == -math.inf else f" {'above' if above else 'of at least'} {minimum:g}"
+        raise ValueError(f"{name} must be a finite number{bound}, not {value!r}.")
+    return float(value)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ImportError(
+            f"This needs the {package} package, from rrecpy's {extra!r} extra. Install it with: "
+            f'pip install {package}   (or, in a clone of rrecpy: pip install ".[{extra}]")'
+        ) from error
