@@ -1,0 +1,179 @@
+"""Counts and averages of a data set."""
+
+import numpy as np
+import pandas as pd
+
+from rrecpy.data.ratings import Ratings
+from rrecpy.runtime.checks import number
+from rrecpy.runtime.values import Array
+
+
+def row_ratings(data: Ratings) -> pd.Series:
+    """The number of ratings of each user.
+
+    Parameters
+    ----------
+    data : Ratings
+
+    Returns
+    -------
+    pandas.Series
+        Indexed by user id.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> d = rr.define_data([("ann", "Up", 5), ("ann", "Jaws", 3), ("bob", "Up", 1)])
+    >>> rr.row_ratings(d).to_dict()
+    {'ann': 2, 'bob': 1}
+    """
+    return pd.Series(_checked(data).user_counts, data.users.rename("user"), name="ratings", copy=True)
+
+
+def col_ratings(data: Ratings) -> pd.Series:
+    """The number of ratings of each item.
+
+    Parameters
+    ----------
+    data : Ratings
+
+    Returns
+    -------
+    pandas.Series
+        Indexed by item id.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> d = rr.define_data([("ann", "Up", 5), ("ann", "Jaws", 3), ("bob", "Up", 1)])
+    >>> rr.col_ratings(d).to_dict()
+    {'Jaws': 1, 'Up': 2}
+    """
+    return pd.Series(_checked(data).item_counts, data.items.rename("item"), name="ratings", copy=True)
+
+
+def row_averages(data: Ratings, damping: float = 0) -> pd.Series:
+    """Each user's mean rating, optionally drawn towards the global mean.
+
+    Parameters
+    ----------
+    data : Ratings
+    damping : float, default 0
+        With mu the global mean, the average is mu + sum(rating - mu) / (count + damping).
+
+    Returns
+    -------
+    pandas.Series
+        Indexed by user id. A user with no rating gets the global mean.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> d = rr.define_data([("ann", "Up", 5), ("ann", "Jaws", 3), ("bob", "Up", 1)])
+    >>> rr.row_averages(d, damping=2).round(2).to_dict()
+    {'ann': 3.5, 'bob': 2.33}
+    """
+    return _averages(data, _checked(data).user_positions(), row_ratings(data), damping)
+
+
+def col_averages(data: Ratings, damping: float = 0) -> pd.Series:
+    """Each item's mean rating, optionally drawn towards the global mean.
+
+    Parameters
+    ----------
+    data : Ratings
+    damping : float, default 0
+        With mu the global mean, the average is mu + sum(rating - mu) / (count + damping).
+
+    Returns
+    -------
+    pandas.Series
+        Indexed by item id. An item with no rating gets the global mean.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> d = rr.define_data([("ann", "Up", 5), ("ann", "Jaws", 3), ("bob", "Up", 4)])
+    >>> rr.col_averages(d).to_dict()
+    {'Jaws': 3.0, 'Up': 4.5}
+    """
+    return _averages(data, _checked(data).rows.indices, col_ratings(data), damping)
+
+
+def num_ratings(data: Ratings) -> int:
+    """The number of ratings.
+
+    Parameters
+    ----------
+    data : Ratings
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> rr.num_ratings(rr.define_data([("ann", "Up", 5), ("ann", "Jaws", 3), ("bob", "Up", 1)]))
+    3
+    """
+    return _checked(data).size
+
+
+def sparsity(data: Ratings) -> float:
+    """The share of user and item pairs that have no rating.
+
+    Parameters
+    ----------
+    data : Ratings
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> rr.sparsity(rr.define_data([("ann", "Up", 5), ("ann", "Jaws", 3), ("bob", "Up", 1)]))
+    0.25
+    """
+    users, items = _checked(data).shape
+    return 1 - data.size / (users * items)
+
+
+def summary(data: Ratings) -> pd.DataFrame:
+    """The distributions of the ratings, and of their number for each user and each item.
+
+    Parameters
+    ----------
+    data : Ratings
+
+    Returns
+    -------
+    pandas.DataFrame
+        Count, mean, standard deviation, minimum, quartiles and maximum of each.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> rr.summary(rr.define_data([("ann", "Up", 5), ("ann", "Jaws", 3), ("bob", "Up", 1)])).round(2)
+                      count  mean   std  min   25%  50%   75%  max
+    rating                3   3.0  2.00  1.0  2.00  3.0  4.00  5.0
+    ratings per user      2   1.5  0.71  1.0  1.25  1.5  1.75  2.0
+    ratings per item      2   1.5  0.71  1.0  1.25  1.5  1.75  2.0
+    """
+    parts = {
+        "rating": pd.Series(_checked(data).rows.values),
+        "ratings per user": row_ratings(data),
+        "ratings per item": col_ratings(data),
+    }
+    return pd.DataFrame({name: part.describe() for name, part in parts.items()}).T.astype({"count": int})
+
+
+def _averages(data: Ratings, owners: Array, counts: pd.Series, damping: float) -> pd.Series:
+    weights = counts.to_numpy() + number("damping", damping, 0)
+    mean = data.rows.values.mean()
+    # The same formula, arranged so that an undamped average is exactly sum / count.
+    sums = np.bincount(owners, data.rows.values, len(counts)) + damping * mean
+    averages = np.divide(sums, weights, out=np.full(len(counts), mean), where=weights > 0)
+    return pd.Series(averages, counts.index, name="average")
+
+
+def _checked(data: Ratings) -> Ratings:
+    if not isinstance(data, Ratings):
+        raise TypeError(
+            f"Expected a data set, not {type(data).__name__}. Make one with define_data or read_ratings."
+        )
+    return data

@@ -1,0 +1,128 @@
+"""Ids: their plain form, their order, and how two sets of them are matched."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rrecpy.runtime.values import Array
+
+# An integer that prints back as the same text: no leading zero, no plus sign.
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
+
+
+def positions(known: pd.Index, ids: Any, what: str) -> Array:
+    """The position of each id in `known`, or -1. The integer 7, the float 7.0 and the text "7" are one id.
+
+    `what` ("user" or "item") names the ids in an error.
+    """
+    codes, distinct = encode(ids if hasattr(ids, "dtype") else pd.Series(list(ids), dtype=object), what)
+    if (codes < 0).any():
+        raise ValueError(
+            f"{np.count_nonzero(codes < 0):,} {what} ids are empty; the first is at position "
+            f"{np.argmax(codes < 0)}. Fill them in or remove them."
+        )
+    known, distinct = _comparable(known, distinct)
+    return known.get_indexer(distinct).astype(np.int64)[codes]
+
+
+def union(a: pd.Index, b: pd.Index) -> pd.Index:
+    """The ids of either index, ascending, matched as `positions` matches them."""
+    a, b = _comparable(a, b)
+    return encode(a.append(b), "user or item")[1]
+
+
+def id_columns(frame: Any) -> tuple[pd.Series, pd.Series]:
+    """The user and item columns of a table or array, by their usual names or else by position."""
+    table = as_frame(frame)
+    return table.iloc[:, 0], table.iloc[:, 1]
+
+
+def as_frame(frame: Any) -> pd.DataFrame:
+    return pd.DataFrame(frame)
+
+
+def encode(column: Any, what: str) -> tuple[Array, pd.Index]:
+    """Each cell's position among the distinct ids (-1 if it is empty), and those ids in ascending order."""
+    cells = pd.Series(column, copy=False, dtype=object if column.dtype == object else None)
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "i" and len(cells):
+        numbers = cells.to_numpy()
+        if numbers.min() >= 0 and (highest := int(numbers.max())) < 4 * len(numbers):
+            # Small integers are their own hash.
+            present = np.zeros(highest + 1, bool)
+            present[numbers] = True
+            return (np.cumsum(present, dtype=np.int32) - 1)[numbers], pd.Index(np.flatnonzero(present))
+    codes, distinct = pd.factorize(cells)
+    # Plain forms may coincide, as 7 and "7" do in one column.
+    merged, ids = pd.factorize(plain_ids(distinct, what))
+    integers = as_integers(ids)
+    order = integers.argsort() if integers.dtype.kind in "iu" else _text_order(ids)
+    ranks = np.argsort(order).astype(np.int32)
+    return np.append(ranks[merged], np.int32(-1))[codes], ids[order]
+
+
+def plain_ids(labels: Any, what: str) -> pd.Index:
+    """Labels of any dtype as integers if all are whole numbers, as text if they are of mixed kinds."""
+    values = labels.tolist()
+    kinds = set(map(type, values))
+    if not kinds <= {int} and not kinds <= {str}:
+        values = [_plain_id(value, what) for value in values]
+        kinds = set(map(type, values))
+    index = pd.Index(values if len(kinds) == 1 else list(map(str, values)), tupleize_cols=False)
+    return pd.Index(list(map(str, values))) if kinds == {int} and index.dtype == object else index
+
+
+def as_integers(ids: pd.Index) -> pd.Index:
+    """The ids as integers if each is the text of one and nothing is lost; otherwise unchanged."""
+    if ids.inferred_type == "string" and all(map(_PLAIN_INTEGER.fullmatch, ids.tolist())):
+        integers = pd.Index(list(map(int, ids.tolist())))
+        return integers if integers.dtype.kind in "iu" else ids
+    return ids
+
+
+def made_distinct(labels: pd.Index) -> pd.Index:
+    """The labels, with " (2)", " (3)" and so on after those that repeat an earlier one."""
+    if labels.is_unique:
+        return labels
+    names = [str(label) for label in labels]
+    taken = set(names)
+    copies: dict[str, int] = {}
+    for position in np.flatnonzero(labels.duplicated()):
+        label = name = names[position]
+        while name in taken:
+            copies[label] = copies.get(label, 1) + 1
+            name = f"{label} ({copies[label]})"
+        taken.add(name)
+        names[position] = name
+    return pd.Index(names)
+
+
+def _plain_id(value: Any, what: str) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, float) and value.is_integer():
+        if abs(value) >= 2**53:
+            raise ValueError(
+                f"The {what} id {value!r} is a float too large to be exact, so different ids may have "
+                "merged. Load that column as text or as integers."
+            )
+        return int(value)
+    return value
+
+
+def _text_order(ids: pd.Index) -> Array:
+    # Python sorts text several times faster than NumPy sorts an array of objects.
+    values = ids.tolist()
+    return np.array(sorted(range(len(values)), key=values.__getitem__), dtype=np.int64)
+
+
+def _comparable(a: pd.Index, b: pd.Index) -> tuple[pd.Index, pd.Index]:
+    """Both as they are if they hold one kind of id, else both as text, in which every id is exact."""
+    if a.dtype == b.dtype and a.inferred_type == b.inferred_type:
+        return a, b
+    if a.empty or b.empty:
+        return (b[:0], b) if a.empty else (a, a[:0])
+    first, second = (pd.Index([str(_plain_id(value, "given")) for value in ids.tolist()]) for ids in (a, b))
+    return first, second
