@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rrecpy.data.roles import find_roles
+from rrecpy.data.table import as_table
 from rrecpy.runtime.values import Array
 
 # An integer that prints back as the same text: no leading zero, no plus sign.
@@ -35,16 +37,17 @@ def union(a: pd.Index, b: pd.Index) -> pd.Index:
 
 def id_columns(frame: Any) -> tuple[pd.Series, pd.Series]:
     """The user and item columns of a table or array, by their usual names or else by position."""
-    table = as_frame(frame)
-    return table.iloc[:, 0], table.iloc[:, 1]
+    table = as_table(frame)
+    roles = find_roles(table, {}, ("user", "item"))
+    return table.cells[roles["user"]].rename("user"), table.cells[roles["item"]].rename("item")
 
 
-def as_frame(frame: Any) -> pd.DataFrame:
-    return pd.DataFrame(frame)
+def encode(column: Any, what: str, written: bool = False) -> tuple[Array, pd.Index]:
+    """Each cell's position among the distinct ids (-1 if it is empty), and those ids in ascending order.
 
-
-def encode(column: Any, what: str) -> tuple[Array, pd.Index]:
-    """Each cell's position among the distinct ids (-1 if it is empty), and those ids in ascending order."""
+    Ids `written` in a file lose the spaces around them, and become integers if all are plain ones.
+    Text in memory stays text, but plain integers sort as numbers, so their type changes no result.
+    """
     cells = pd.Series(column, copy=False, dtype=object if column.dtype == object else None)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "i" and len(cells):
         numbers = cells.to_numpy()
@@ -55,30 +58,11 @@ def encode(column: Any, what: str) -> tuple[Array, pd.Index]:
             return (np.cumsum(present, dtype=np.int32) - 1)[numbers], pd.Index(np.flatnonzero(present))
     codes, distinct = pd.factorize(cells)
     # Plain forms may coincide, as 7 and "7" do in one column.
-    merged, ids = pd.factorize(plain_ids(distinct, what))
-    integers = as_integers(ids)
+    merged, ids = pd.factorize(_plain_ids(distinct, what, written))
+    integers = _as_integers(ids)
     order = integers.argsort() if integers.dtype.kind in "iu" else _text_order(ids)
-    ranks = np.argsort(order).astype(np.int32)
-    return np.append(ranks[merged], np.int32(-1))[codes], ids[order]
-
-
-def plain_ids(labels: Any, what: str) -> pd.Index:
-    """Labels of any dtype as integers if all are whole numbers, as text if they are of mixed kinds."""
-    values = labels.tolist()
-    kinds = set(map(type, values))
-    if not kinds <= {int} and not kinds <= {str}:
-        values = [_plain_id(value, what) for value in values]
-        kinds = set(map(type, values))
-    index = pd.Index(values if len(kinds) == 1 else list(map(str, values)), tupleize_cols=False)
-    return pd.Index(list(map(str, values))) if kinds == {int} and index.dtype == object else index
-
-
-def as_integers(ids: pd.Index) -> pd.Index:
-    """The ids as integers if each is the text of one and nothing is lost; otherwise unchanged."""
-    if ids.inferred_type == "string" and all(map(_PLAIN_INTEGER.fullmatch, ids.tolist())):
-        integers = pd.Index(list(map(int, ids.tolist())))
-        return integers if integers.dtype.kind in "iu" else ids
-    return ids
+    ranks = np.append(np.argsort(order), -1).astype(np.int32)
+    return ranks[np.append(merged, -1)][codes], (integers if written else ids)[order]
 
 
 def made_distinct(labels: pd.Index) -> pd.Index:
@@ -96,6 +80,29 @@ def made_distinct(labels: pd.Index) -> pd.Index:
         taken.add(name)
         names[position] = name
     return pd.Index(names)
+
+
+def _plain_ids(labels: pd.Index, what: str, written: bool) -> pd.Index:
+    """Labels of any dtype as integers if all are whole numbers, and as text if they are of mixed kinds."""
+    values = labels.tolist()
+    kinds = set(map(type, values))
+    if kinds != {int} and kinds != {str}:
+        values = [_plain_id(value, what) for value in values]
+        kinds = set(map(type, values))
+    if len(kinds) == 1 and kinds != {str}:
+        index = pd.Index(values, tupleize_cols=False)
+        if kinds != {int} or index.dtype.kind in "iu":
+            return index
+    texts = map(str, values)
+    return pd.Index([text or None for text in (map(str.strip, texts) if written else texts)])
+
+
+def _as_integers(ids: pd.Index) -> pd.Index:
+    """The ids as integers if each is the text of one and nothing is lost; otherwise unchanged."""
+    if ids.inferred_type == "string" and all(map(_PLAIN_INTEGER.fullmatch, ids)):
+        integers = pd.Index(list(map(int, ids.tolist())))
+        return integers if integers.dtype.kind in "iu" else ids
+    return ids
 
 
 def _plain_id(value: Any, what: str) -> Any:

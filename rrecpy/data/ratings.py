@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from rrecpy.data.rows import Rows
+from rrecpy.data.display import describe
+from rrecpy.data.rows import Rows, make_rows
+from rrecpy.data.selection import as_mask
 from rrecpy.runtime.values import Array, lazy
 
 
@@ -121,6 +123,32 @@ class Ratings:
     def to_sparse(self) -> scipy.sparse.csr_array:
         """A new users x items SciPy matrix. A rating of 0 is a stored entry."""
         return self.rows.to_scipy(len(self.items)).copy()
+
+    def __getitem__(self, key: Any) -> "Ratings":
+        """`d[users, items]`: a data set of the chosen users and items, in their present order.
+
+        Each side is a boolean array or a slice, which go by position, or a boolean Series, which goes by id.
+
+        Examples
+        --------
+        >>> import rrecpy as rr
+        >>> d = rr.define_data([("ann", "Up", 5), ("ann", "Jaws", 3), ("bob", "Up", 1)])
+        >>> d[rr.row_ratings(d) >= 2, :].shape, d[:, d.items.isin(["Up"])].shape
+        ((1, 2), (2, 1))
+        """
+        if not isinstance(key, tuple) or len(key) != 2:
+            raise TypeError("Select both users and items, as in d[mask, :]. For a table, call d.to_frame().")
+        users, items = as_mask(key[0], self.users, "user"), as_mask(key[1], self.items, "item")
+        kept = self.where(self.rows.spread(users) & items[self.rows.indices])
+        if not kept.size:
+            raise ValueError("No ratings are left among the chosen users and items. Choose more of them.")
+        indptr = kept.rows.indptr[np.append(True, users)]
+        rows = make_rows(indptr, (np.cumsum(items) - 1)[kept.rows.indices], kept.rows.values)
+        notes = (*self.notes, f"A subset: {kept.size:,} of {self.size:,} ratings.")
+        return replace(kept, rows=rows, users=self.users[users], items=self.items[items], notes=notes)
+
+    def __repr__(self) -> str:
+        return describe(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # What was derived is cheaper to derive again than to send to a worker.

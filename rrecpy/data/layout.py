@@ -1,0 +1,162 @@
+"""Whether a table is long or wide, where only one reading is sensible."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from rrecpy.data.names import FEW_COLUMNS, is_row_label, role_of
+from rrecpy.data.numbers import is_text, rough_numbers
+from rrecpy.data.options import Options
+from rrecpy.data.table import Table
+from rrecpy.data.timestamps import looks_like_times
+from rrecpy.runtime.values import Array
+
+_JUDGED_COLUMNS = 40
+_USUAL_TOP_RATING = 10
+
+
+def infer_layout(table: Table, options: Options) -> str:
+    """The layout that names or content show, or an error that asks for `layout=`."""
+    if options.columns or _named_as_long(table):
+        return "long"
+    layout = _by_content(table, options)
+    if layout is None:
+        zeros = (_numbers(table) == 0).any() and not options.missing
+        raise ValueError(
+            f"Cannot tell whether these {len(table.columns)} columns are a long table or a matrix. Pass "
+            "layout='long' if each row is a user, an item and a rating (user=, item= and rating= pick the "
+            "columns), layout='wide' if each row is a user, or layout='wide_items' if each row is an item."
+            + (" If 0 means 'not rated', pass missing=0 too." if zeros else "")
+        )
+    row_names = (table.cells.index.name, table.name(table.columns[0]))
+    items_in_rows = "item" in map(role_of, row_names) or role_of(getattr(table.names, "name", "")) == "user"
+    return "wide_items" if layout == "wide" and items_in_rows else layout
+
+
+def has_row_labels(table: Table) -> bool:
+    """Whether the first column of a matrix holds ids rather than ratings."""
+    if _has_labelled_index(table):
+        return False
+    name = table.name(table.columns[0])
+    if table.names is not None and (is_row_label(name) or role_of(name) in ("user", "item")):
+        return True
+    numbers = _numbers(table)
+    first, rest = numbers[:, 0], numbers[:, 1:]
+    if is_text(first):
+        return True
+    if len(first) < 3 or len(np.unique(first)) < len(first) or not _whole(first).all():
+        return False
+    highest = np.max(rest, initial=0, where=np.isfinite(rest))
+    counting = bool((np.diff(first) > 0).all())
+    if counting and table.written and table.names is not None and first[0] <= 1 and first[-1] <= len(first):
+        return True
+    return first.max() > max(_USUAL_TOP_RATING, highest if counting else 2 * highest)
+
+
+def _named_as_long(table: Table) -> bool:
+    roles = {role_of(table.name(column)) for column in table.columns} - {None}
+    few = len(table.columns) <= FEW_COLUMNS
+    return {"user", "item"} <= roles or (few and ("rating" in roles or len(roles) > 1))
+
+
+def _has_labelled_index(table: Table) -> bool:
+    index = table.cells.index
+    return index.name is not None or (index.dtype.kind in "OU" and not index.empty)
+
+
+def _numbers(table: Table) -> Array:
+    sample = table.sample(table.columns[:_JUDGED_COLUMNS])
+    numbers = np.column_stack([rough_numbers(cells) for _, cells in sample.items()])
+    filled = ~np.isnan(numbers).all(axis=1)
+    return numbers[filled] if table.written and filled.any() else numbers
+
+
+def _whole(numbers: Array) -> Array:
+    return np.isfinite(numbers) & (numbers == np.round(numbers)) & (numbers >= 0)
+
+
+def _by_content(table: Table, options: Options) -> str | None:
+    width, numbers = len(table.columns), _numbers(table)
+    if width == 1:
+        return "wide" if _has_labelled_index(table) else "long"
+    if getattr(table.names, "name", None) is not None:
+        return "wide"  # Only a pivot names its axis of columns.
+    if any(map(is_text, numbers.T[1:])):
+        return _long_if_plain(table, numbers)
+    if _has_labelled_index(table):
+        return "wide" if _matrix_like(numbers, options) else None
+    if width > 2 and table.names is not None and not table.name(table.columns[0]):
+        # An empty corner is above a matrix's row labels, or above the row numbers of a saved long table.
+        if _matrix_like(numbers[:, 1:], options):
+            return "wide"
+        rest = replace(table, cells=table.cells[table.columns[1:]])
+        return None if table.cells.iloc[:, 0].dtype.kind not in "iu" else _by_content(rest, options)
+    if has_row_labels(table):
+        return _with_row_labels(table, numbers, options)
+    if not _matrix_like(numbers, options):
+        return _long_if_plain(table, numbers)
+    if width > 4 or not _whole(numbers[:, :2]).all() or _zeros_as_gaps(numbers):
+        return "wide" if width > 4 or _one_scale(numbers, options) or not _counts_up(table) else None
+    return "long" if (table.records and table.names is None) or _counts_up(table) else None
+
+
+def _with_row_labels(table: Table, numbers: Array, options: Options) -> str | None:
+    width, labels = len(table.columns), table.cells.iloc[:, 0].dropna()
+    if not _matrix_like(numbers[:, 1:], options):
+        return _long_if_plain(table, numbers)
+    could_be_items = _whole(numbers[:, 1]).all()
+    distinct = labels.nunique()
+    if width > 4:
+        return None if could_be_items and distinct <= len(labels) / 2 else "wide"
+    if not could_be_items:
+        return "wide" if distinct == len(labels) else None
+    if width == 2 or distinct < len(labels) or (table.records and table.names is None):
+        return "long"
+    return "wide" if width == 4 and table.names is not None else None
+
+
+def _long_if_plain(table: Table, numbers: Array) -> str | None:
+    """Long, unless further columns make it doubtful that the third is the rating."""
+    if len(table.columns) <= 4:
+        return "long"
+    fourth = table.columns[3]
+    is_plain = looks_like_times(table.sample([fourth])[fourth]) or all(map(is_text, numbers.T[3:]))
+    if is_plain and not is_text(numbers[:, 2]):
+        return "long"
+    return None
+
+
+def _matrix_like(numbers: Array, options: Options) -> bool:
+    """Whether the columns all hold one kind of value, or the would-be ids cannot be ids."""
+    if _one_scale(numbers, options):
+        return True
+    # Ids may start at 0, but then the first user's rows are not spread among everyone else's.
+    no_id = ~_whole(numbers[:, :2]) & ~np.isinf(numbers[:, :2])
+    return bool(no_id.mean() >= 0.2 or (numbers.shape[1] > 4 and _gappy(numbers[:, :2])))
+
+
+def _gappy(numbers: Array) -> bool:
+    return bool((np.isnan(numbers) | (numbers == 0)).mean(axis=0).min() >= 0.2)
+
+
+def _one_scale(numbers: Array, options: Options) -> bool:
+    rated = np.isfinite(numbers) & ~options.is_missing(numbers)
+    tops = np.max(np.abs(numbers), axis=0, initial=0, where=rated)
+    if tops.max() <= max(_USUAL_TOP_RATING, options.scale.maximum or 0):
+        return True
+    lowest = np.median(tops) if len(tops) > FEW_COLUMNS else tops.min()
+    return len(tops) > 1 and tops.max() <= 2 * lowest and (len(tops) > 4 or tops.max() <= 100)
+
+
+def _zeros_as_gaps(numbers: Array) -> bool:
+    """Whether zeros are strewn over the table, while neither would-be id column counts up from 0 or 1."""
+    skips = all(column.max() > len(np.unique(column)) for column in numbers.T[:2])
+    return skips and (numbers[:, :2] == 0).any() and (numbers[:, 2:] == 0).any()
+
+
+def _counts_up(table: Table) -> bool:
+    """Whether the first two columns number users and items from 0 or 1, with each pair once."""
+    pairs = pd.DataFrame({side: rough_numbers(table.cells.iloc[:, side]) for side in (0, 1)})
+    gapless = all(ids.min() <= 1 and ids.max() - ids.min() + 1 == ids.nunique() for _, ids in pairs.items())
+    return gapless and not pairs[0].is_unique and not pairs.duplicated().any()
