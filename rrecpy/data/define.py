@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from rrecpy.data.entries import Entries, counted, is_positive, to_rows
-from rrecpy.data.layout import infer_layout
+from rrecpy.data.layout import infer_layout, with_labels_first
 from rrecpy.data.long import long_entries
 from rrecpy.data.numbers import refuse, shown
 from rrecpy.data.options import Options, checked_options
@@ -106,6 +106,8 @@ def from_table(table: Table, options: Options) -> Ratings:
     table = table.trimmed()
     if table.cells.empty:
         raise ValueError(EMPTY)
+    if not options.columns:
+        table = with_labels_first(table)
     layout = options.layout or infer_layout(table, options)
     entries = long_entries(table, options) if layout == "long" else wide_entries(table, layout, options)
     return _from_entries(entries, options)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from rrecpy.data.blocks import take
 from rrecpy.data.numbers import shown
 from rrecpy.data.options import Options
 from rrecpy.data.rows import Rows, make_rows
+from rrecpy.data.sorting import sort_pairs
 from rrecpy.runtime.values import Array
 
 
@@ -60,44 +62,22 @@ def is_positive(values: Array, options: Options) -> Array:
 
 def to_rows(entries: Entries, options: Options) -> tuple[Rows, Array | None, tuple[str, ...]]:
     """Sorted rows with each pair once, their timestamps, and a note on any repeats."""
-    item_bits = len(entries.items).bit_length()
-    keys = entries.user_positions.astype(np.int64)
-    keys <<= item_bits
-    keys |= entries.item_positions
-    keys, order = _sorted(keys, item_bits + len(entries.users).bit_length())
-    values, notes = entries.values[order], []
-    if (repeats := keys[1:] == keys[:-1]).any():
-        involved = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
-        last = np.append(~repeats, True)
-        winners, merged, note = _merge(entries, order[involved], last[involved], options)
-        survivors = involved[last[involved]]
+    order, items, indptr = sort_pairs(
+        entries.user_positions, entries.item_positions, len(entries.users), len(entries.items)
+    )
+    values, notes = take(entries.values, order), []
+    last = np.append(items[1:] != items[:-1], True)
+    last[indptr[1:] - 1] = True
+    if not last.all():
+        involved = np.flatnonzero(~last | np.append(False, ~last[:-1]))
+        winners, merged, how = _merge(entries, order[involved], last[involved], options)
+        survivors, dropped = involved[last[involved]], involved[~last[involved]]
         order[survivors], values[survivors] = winners, merged
-        keys, order, values = keys[last], order[last], values[last]
-        notes.append(f"Merged {counted(len(last) - len(keys), 'repeated rating')}: {note}.")
-    indptr = np.searchsorted(keys, np.arange(len(entries.users) + 1, dtype=np.int64) << item_bits)
-    keys &= (1 << item_bits) - 1
-    return make_rows(indptr, keys, values), None if entries.times is None else entries.times[order], (*notes,)
-
-
-def _sorted(keys: Array, bits: int) -> tuple[Array, Array]:
-    """The keys, which are overwritten, in ascending order, and the stable order that sorts them.
-
-    NumPy sorts numbers many times faster than it finds their order, so each key carries its own position
-    in its low bits. Keys too long for that are sorted by their low part first and then by the rest.
-    """
-    position_bits = len(keys).bit_length()
-    room = 63 - position_bits
-    if bits > room:
-        by_low = _sorted(keys & ((1 << room) - 1), room)[1]
-        order = by_low[_sorted(keys[by_low] >> room, bits - room)[1]]
-        return keys[order], order
-    order = np.arange(len(keys), dtype=np.int64)
-    keys <<= position_bits
-    keys |= order
-    keys.sort()
-    np.bitwise_and(keys, (1 << position_bits) - 1, out=order)
-    keys >>= position_bits
-    return keys, order
+        order, items, values = order[last], items[last], values[last]
+        indptr -= np.searchsorted(dropped, indptr)
+        notes.append(f"Merged {counted(len(dropped), 'repeated rating')}: {how}.")
+    times = None if entries.times is None else take(entries.times, order)
+    return make_rows(indptr, items, values), times, (*notes,)
 
 
 def _merge(entries: Entries, repeated: Array, last: Array, options: Options) -> tuple[Array, Array, str]:

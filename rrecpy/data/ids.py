@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rrecpy.data.blocks import in_blocks, take
 from rrecpy.data.roles import find_roles
 from rrecpy.data.table import as_table
 from rrecpy.runtime.values import Array
 
 # An integer that prints back as the same text: no leading zero, no plus sign.
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
+# What pandas writes for a column of integers that once had a gap.
+_WHOLE_FLOAT = re.compile(r"(0|[1-9][0-9]{0,14})\.0")
 
 
 def positions(known: pd.Index, ids: Any, what: str) -> Array:
@@ -31,6 +34,8 @@ def positions(known: pd.Index, ids: Any, what: str) -> Array:
 
 def union(a: pd.Index, b: pd.Index) -> pd.Index:
     """The ids of either index, ascending, matched as `positions` matches them."""
+    if a.dtype.kind in "iu" or b.dtype.kind in "iu":
+        a, b = _as_integers(a), _as_integers(b)
     a, b = _comparable(a, b)
     return encode(a.append(b), "user or item")[1]
 
@@ -51,11 +56,12 @@ def encode(column: Any, what: str, written: bool = False) -> tuple[Array, pd.Ind
     cells = pd.Series(column, copy=False, dtype=object if column.dtype == object else None)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "i" and len(cells):
         numbers = cells.to_numpy()
-        if numbers.min() >= 0 and (highest := int(numbers.max())) < 4 * len(numbers):
+        ends = in_blocks(lambda block: (numbers[block].min(), numbers[block].max()), len(numbers))
+        if np.min(ends) >= 0 and (highest := int(np.max(ends))) < 4 * len(numbers):
             # Small integers are their own hash.
             present = np.zeros(highest + 1, bool)
-            present[numbers] = True
-            return (np.cumsum(present, dtype=np.int32) - 1)[numbers], pd.Index(np.flatnonzero(present))
+            in_blocks(lambda block: present.__setitem__(numbers[block], True), len(numbers))
+            return take(np.cumsum(present, dtype=np.int32) - 1, numbers), pd.Index(np.flatnonzero(present))
     codes, distinct = pd.factorize(cells)
     # Plain forms may coincide, as 7 and "7" do in one column.
     merged, ids = pd.factorize(_plain_ids(distinct, what, written))
@@ -93,8 +99,10 @@ def _plain_ids(labels: pd.Index, what: str, written: bool) -> pd.Index:
         index = pd.Index(values, tupleize_cols=False)
         if kinds != {int} or index.dtype.kind in "iu":
             return index
-    texts = map(str, values)
-    return pd.Index([text or None for text in (map(str.strip, texts) if written else texts)])
+    texts = [str(value).strip() if written else str(value) for value in values]
+    if written and all(map(_WHOLE_FLOAT.fullmatch, filter(None, texts))):
+        texts = [text.removesuffix(".0") for text in texts]
+    return pd.Index([text or None for text in texts])
 
 
 def _as_integers(ids: pd.Index) -> pd.Index:

@@ -34,6 +34,16 @@ def infer_layout(table: Table, options: Options) -> str:
     return "wide_items" if layout == "wide" and items_in_rows else layout
 
 
+def with_labels_first(table: Table) -> Table:
+    """The table with a matrix's column of user ids moved to the front, wherever it stood."""
+    named = [column for column in table.columns if role_of(table.name(column)) == "user"]
+    if len(named) != 1 or len(table.columns) < 5 or named[0] == table.columns[0] or _named_as_long(table):
+        return table
+    if has_row_labels(table):
+        return table
+    return replace(table, cells=table.cells[named + [c for c in table.columns if c != named[0]]])
+
+
 def has_row_labels(table: Table) -> bool:
     """Whether the first column of a matrix holds ids rather than ratings."""
     if _has_labelled_index(table):

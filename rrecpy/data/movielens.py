@@ -75,6 +75,8 @@ def load_movielens(name: str = "100k", path: str | os.PathLike[str] | None = Non
     archive = ARCHIVES[name]
     source = _download(name) if path is None else _own_copy(Path(path).expanduser(), name)
     member = archive.member if zipfile.is_zipfile(source) else None
+    if member is not None:
+        _check_edition(source, member)
     data = read_ratings(source, member=member, minimum=archive.step, maximum=5, precision=archive.step)
     return replace(data, notes=(*data.notes, TERMS))
 
@@ -88,6 +90,13 @@ def _own_copy(path: Path, name: str) -> Path:
         f"Found neither ml-{name}.zip nor {member.name} at {path}. Check name= and path=, or get the "
         f"archive from {SOURCE}ml-{name}.zip."
     )
+
+
+def _check_edition(source: Path, member: str) -> None:
+    with zipfile.ZipFile(source) as archive:
+        files = archive.namelist()
+    if member not in files:
+        raise ValueError(f"{source.name} holds {files[:2]} and no {member}. Give its edition as name=.")
 
 
 def _download(name: str) -> Path:

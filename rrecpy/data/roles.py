@@ -101,7 +101,7 @@ def _place_ids(table: Table, roles: dict[str, int], spare: list[int]) -> None:
     order = sorted([*roles.values(), *spare])
     in_usual_order = all(order.index(c) == ROLES.index(r) for r, c in roles.items() if r != "timestamp")
     only_choice = len(candidates) == len(lacking) and (candidates is named_ids or "rating" in roles)
-    if lacking and not only_choice and not in_usual_order:
+    if lacking and table.names is not None and not only_choice and not in_usual_order:
         raise _ask(table, lacking[0], spare)
     for role, column in zip(lacking, list(candidates), strict=False):
         roles[role] = column

@@ -50,7 +50,7 @@ class Table:
     written: bool = False
     records: bool = False
     first_id: int = 0
-    exact: Callable[[list[int]], pd.DataFrame] | None = None
+    exact: Callable[[list[int]], list[pd.Series]] | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -68,8 +68,7 @@ class Table:
 
     def id_cells(self, columns: list[int]) -> list[pd.Series]:
         """The columns as they must be to serve as ids."""
-        cells = self.cells if self.exact is None else self.exact(columns)
-        return [cells[column] for column in columns]
+        return [self.cells[column] for column in columns] if self.exact is None else self.exact(columns)
 
     def sample(self, columns: list[int]) -> pd.DataFrame:
         """Rows from all over the table, enough to tell what the columns hold."""

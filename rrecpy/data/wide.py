@@ -15,6 +15,7 @@ from rrecpy.data.roles import find_column
 from rrecpy.data.table import Table
 from rrecpy.runtime.values import Array
 
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 _NOT_NUMBERS = "The matrix includes text or infinity"
 
 
@@ -120,6 +121,8 @@ def _axis(labels: Any, what: str, written: bool, notes: list[str]) -> pd.Index:
     positions, ids = encode(labels, what, written)
     unnamed = positions < 0
     if written:
+        if str(last := ids[positions[-1]] if len(ids) else "").lower() in _TOTALS:
+            raise ValueError(f"The last {what} of the matrix is {last!r}. Remove totals, or rename it.")
         problem, remedy = f"Some {what}s of the matrix have no label", "Give each an id, or remove it."
         refuse(unnamed, problem, lambda position: f"at position {position} (counting from 0)", remedy)
     elif unnamed.any():

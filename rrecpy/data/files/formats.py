@@ -4,11 +4,13 @@ import bz2
 import gzip
 import io
 import lzma
+import mmap
 import os
 import warnings
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,14 +20,17 @@ import pandas as pd
 from rrecpy.data.files.delimited import read_delimited
 from rrecpy.data.files.header import HEAD_ROWS, find_start, names_ids
 from rrecpy.data.files.hints import Hints
+from rrecpy.data.files.text import Content
 from rrecpy.data.table import EMPTY, Table, as_table
 from rrecpy.runtime.checks import import_extra
 
-_COMPRESSIONS: dict[bytes, Callable[[bytes], bytes]] = {
-    b"\x1f\x8b": gzip.decompress,
-    **{b"BZh%d1AY" % level: bz2.decompress for level in range(1, 10)},
-    b"\xfd7zXZ": lzma.decompress,
+_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
+    b"\xfd7zXZ": lzma.open,
 }
+# Mapping a large file spares a copy that would take a good part of the time to parse it.
+_MAPPED_FROM = 1 << 24
 _R_STARTS = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0", b"A\n2\n", b"A\n3\n")
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "This is an old or encrypted Excel file. Save it as .xlsx or .csv.",
@@ -41,7 +46,7 @@ def read_table(path: Any, hints: Hints) -> Table:
         file = Path(path).expanduser()
         if file.is_dir():
             raise IsADirectoryError(f"{file} is a folder. Give the path of the ratings file in it.")
-        return _parse(file.read_bytes(), hints)
+        return _parse(_content(file), hints)
     if not hasattr(path, "read"):
         raise TypeError(f"Expected a path, not {type(path).__name__}. For data in memory, call define_data.")
     content = path.read()
@@ -50,22 +55,31 @@ def read_table(path: Any, hints: Hints) -> Table:
     return _parse(content, hints)
 
 
-def _parse(content: bytes, hints: Hints) -> Table:
+def _content(file: Path) -> Content:
+    with file.open("rb") as stream:
+        if file.stat().st_size > _MAPPED_FROM:
+            with suppress(OSError):  # Not every file system can map a file.
+                return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        return stream.read()
+
+
+def _parse(content: Content, hints: Hints) -> Table:
+    opening = content[:40]
     try:
-        for start, decompress in _COMPRESSIONS.items():
-            if content.startswith(start):
-                return _parse(decompress(content), hints)
-        if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            return _zip(content, hints)
+        for start, opener in _COMPRESSIONS.items():
+            if opening.startswith(start):
+                with opener(io.BytesIO(content)) as stream:
+                    return _parse(stream.read(), hints)
+        if opening.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            return _zip(bytes(content), hints)
     except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise ValueError(f"The compressed file is damaged or incomplete ({error}). Get it again.") from error
-    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+    if opening.startswith(b"PAR1") and content[-4:] == b"PAR1":
         return as_table(import_extra("pyarrow.parquet", "parquet").ParquetFile(io.BytesIO(content)).read())
-    if content.startswith(_R_STARTS):
-        return _r_object(content, hints)
-    opening = b"".join(content[:40].split())
+    if opening.startswith(_R_STARTS):
+        return _r_object(bytes(content), hints)
     for start, advice in _FOREIGN.items():
-        if opening.startswith(start):
+        if b"".join(opening.split()).startswith(start):
             raise ValueError(advice)
     return read_delimited(content, hints)
 

@@ -38,7 +38,12 @@ def find_start(rows: list[Row], hints: Hints) -> Start:
         raise ValueError(EMPTY)
     width = usual_width(rows)
     widths = _fitting_widths(rows, width)
-    untitled = [index for index in filled if not _is_title(rows[index], widths)] or filled
+    # A single row that starts with a lone # may be a header; several are comments.
+    marked = [index for index in filled if rows[index][0] in ("#", "%")]
+    comments = marked if len(marked) > 1 else []
+    untitled = [
+        index for index in filled if index not in comments and not _is_title(rows[index], widths)
+    ] or filled
     named = [index for index in filled[:30] if names_ids(rows[index]) and hints.header is not False]
     # A title such as "User ratings, by movie" can pass for names, but is seldom as wide as the table.
     first = min(named, key=lambda index: len(rows[index]) not in widths) if named else untitled[0]
@@ -124,6 +129,10 @@ def _labels_a_matrix(row: Row, body: list[Row], layout: str | None) -> bool:
         return False
     if corner and (is_row_label(corner) or role_of(corner) in ("user", "item")) and len(corner) > 1:
         return not any(cells[0] == corner for cells in body)
+    if len(row) > 4 and "user" in map(role_of, labels) and len(set(row)) == len(row):
+        return True
+    if corner.isdecimal() and all(len(cells) > len(row) and not cells[0].isdecimal() for cells in body):
+        return True  # R leaves the corner out.
     if len(set(labels)) < len(row[1:]) - (not row[-1]) or not all(map(str.isdecimal, labels)):
         return False
     firsts = [cells[0] for cells in body]

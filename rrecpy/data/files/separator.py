@@ -18,8 +18,8 @@ def delimiter(sep: str) -> str:
     return sep if len(sep.encode()) == 1 else STAND_IN
 
 
-def split_rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, int, Row]]:
-    """Each row that is not a blank line: the lines before it, the lines up to its end, and its cells."""
+def split_rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, Row]]:
+    """Each row that is not a blank line: the number of lines before it, and its cells."""
     if sep == SPACES:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     elif delimiter(sep) != sep:
@@ -29,7 +29,7 @@ def split_rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, int, Row]]
     try:
         for cells in reader:
             if len(cells) > 1 or "".join(cells).strip(" \t"):
-                yield before, reader.line_num, [cell.replace(STAND_IN, sep).strip() for cell in cells]
+                yield before, [cell.replace(STAND_IN, sep).strip() for cell in cells]
             before = reader.line_num
     except csv.Error:
         return
@@ -38,7 +38,7 @@ def split_rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, int, Row]]
 def find_separator(lines: list[str]) -> str:
     """The separator that makes the most sense of a file's first lines."""
     splits = {
-        sep: [cells for *_, cells in islice(split_rows(lines, sep), HEAD_ROWS) if any(cells)]
+        sep: [cells for _, cells in islice(split_rows(lines, sep), HEAD_ROWS) if any(cells)]
         for sep in (*_CANDIDATES, SPACES)
     }
     usable = {sep: rows for sep, rows in splits.items() if rows and _splits_data(rows)}

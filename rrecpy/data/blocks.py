@@ -1,0 +1,34 @@
+"""Passes over long arrays, in blocks that fit the processor's cache and are shared among its cores."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from rrecpy.runtime.threads import run_tasks
+from rrecpy.runtime.values import Array
+
+T = TypeVar("T")
+R = TypeVar("R")
+BLOCK = 1 << 17
+
+
+def side_by_side(function: Callable[[T], R], tasks: Sequence[T], title: str = "") -> list[R]:
+    """`function` of each task, on every core. Only work with a title shows a progress bar."""
+    if len(tasks) == 1:
+        return [function(tasks[0])]
+    return run_tasks(function, tasks, title=title, n_jobs=None, progress=None if title else False)
+
+
+def in_blocks(function: Callable[[slice], R], size: int, block: int | None = None) -> list[R]:
+    """`function` of each of the slices that cover `size` places."""
+    step = block or BLOCK
+    return side_by_side(function, [slice(at, min(at + step, size)) for at in range(0, max(size, 1), step)])
+
+
+def take(values: Array, positions: Array) -> Array:
+    """`values[positions]`, for positions known to be in range."""
+    values, taken = np.ascontiguousarray(values), np.empty(len(positions), values.dtype)
+    # Any mode but "raise" writes straight into the output.
+    in_blocks(lambda block: values.take(positions[block], out=taken[block], mode="clip"), len(positions))
+    return taken
