@@ -1,0 +1,85 @@
+"""Offline evaluation of recommender algorithms, as plain functions that return tables.
+
+>>> import rrecpy as rr
+>>> e = rr.eval_model(rr.sample_ratings(), folds=5, seed=42)
+>>> errors = rr.eval_pred(e, "ibknn", neigh=5)
+>>> lists = rr.eval_rec(e, "funk", k=5, positive_threshold=3, top_n=3)
+"""
+
+from rrecpy.algorithms.model import Model
+from rrecpy.algorithms.parameters import Range
+from rrecpy.algorithms.registry import Algorithm, algorithm, list_algorithms, register_algorithm
+from rrecpy.conventions.stream import RStream
+from rrecpy.data.define import define_data
+from rrecpy.data.describe import (
+    col_averages,
+    col_ratings,
+    num_ratings,
+    row_averages,
+    row_ratings,
+    sparsity,
+    summary,
+)
+from rrecpy.data.movielens import load_movielens
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.read import read_ratings
+from rrecpy.data.sample import sample_ratings
+from rrecpy.evaluation.predictions import eval_pred
+from rrecpy.evaluation.recommendations import eval_rec, get_auc
+from rrecpy.evaluation.single_lists import eval_ndcg, rank_score
+from rrecpy.models.predicting import predict
+from rrecpy.models.recommending import recommend, recommend_hpr, recommend_mf
+from rrecpy.models.training import rrecsys
+from rrecpy.runtime import checks as _checks
+from rrecpy.splits.folds import EvalModel
+from rrecpy.splits.holdouts import crossfold, holdout
+from rrecpy.splits.kfold import eval_model, given_split
+from rrecpy.splits.temporal import time_split
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Algorithm",
+    "EvalModel",
+    "Model",
+    "RStream",
+    "Range",
+    "Ratings",
+    "algorithm",
+    "col_averages",
+    "col_ratings",
+    "crossfold",
+    "define_data",
+    "eval_model",
+    "eval_ndcg",
+    "eval_pred",
+    "eval_rec",
+    "get_auc",
+    "given_split",
+    "holdout",
+    "list_algorithms",
+    "load_movielens",
+    "num_ratings",
+    "predict",
+    "rank_score",
+    "read_ratings",
+    "recommend",
+    "recommend_hpr",
+    "recommend_mf",
+    "register_algorithm",
+    "row_averages",
+    "row_ratings",
+    "rrecsys",
+    "sample_ratings",
+    "sparsity",
+    "summary",
+    "time_split",
+]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+def __getattr__(name: str) -> object:
+    raise _checks.missing_name(name, __all__)

@@ -34,9 +34,21 @@ class Rows(NamedTuple):
         _sum_rows(self.indptr, frozen(values, np.float64), sums)
         return sums
 
+    def column_totals(self, columns: int) -> tuple[Array, Array]:
+        """The number of entries in each column, and their sum."""
+        totals = np.zeros((columns, 2))
+        _total_columns(self, totals)
+        return totals[:, 0].astype(np.int64), totals[:, 1]
+
     def spread(self, per_row: Array) -> Array:
         """One value for each row, repeated for each of that row's entries."""
         return np.repeat(per_row, self.lengths())
+
+    def find(self, rows: Array, columns: Array) -> Array:
+        """The entry at each (row, column), or -1 if there is none or a position is -1."""
+        entries = np.empty(len(rows), np.int64)
+        _find_entries(self, frozen(rows, np.int64), frozen(columns, np.int64), entries)
+        return entries
 
     def to_scipy(self, columns: int) -> scipy.sparse.csr_array:
         """A SciPy matrix that shares these arrays."""
@@ -66,6 +78,15 @@ def from_scipy(matrix: Any) -> Rows:
     return make_rows(matrix.indptr, matrix.indices, matrix.data)
 
 
+def from_entries(rows: Array, columns: Array, values: Array, row_count: int) -> Rows:
+    """Group entries by row, keeping their order within each row."""
+    indptr = np.zeros(row_count + 1, np.uint32)
+    np.cumsum(np.bincount(rows, minlength=row_count), out=indptr[1:])
+    grouped = Rows(indptr.copy(), np.empty(len(rows), np.uint32), np.empty(len(rows)))
+    _deal_entries(_positions(rows), _positions(columns), frozen(values, np.float64), grouped)
+    return make_rows(indptr, grouped.indices, grouped.values)
+
+
 def _positions(values: Array) -> Array:
     return frozen(values.view(np.uint32) if values.dtype == np.int32 else values, np.uint32)
 
@@ -80,6 +101,29 @@ def _sum_rows(indptr: Array, values: Array, sums: Array) -> None:
 
 
 @kernel
+def _total_columns(rows: Rows, totals: Array) -> None:
+    for entry in range(len(rows.indices)):
+        totals[rows.indices[entry], 0] += 1
+        totals[rows.indices[entry], 1] += rows.values[entry]
+
+
+@kernel
+def _find_entries(matrix: Rows, rows: Array, columns: Array, entries: Array) -> None:
+    for pair in range(len(rows)):
+        entries[pair] = -1
+        if rows[pair] < 0:
+            continue
+        entry = np.int64(matrix.indptr[rows[pair]])
+        left = matrix.indptr[rows[pair] + 1] - entry
+        while left > 1:
+            half = left >> 1
+            entry += half * (matrix.indices[entry + half] <= columns[pair])
+            left -= half
+        if left == 1 and matrix.indices[entry] == columns[pair]:
+            entries[pair] = entry
+
+
+@kernel
 def _copy_kept(rows: Rows, keep: Array, kept: Rows) -> None:
     size = np.uint64(0)
     for row in range(len(rows.indptr) - 1):
@@ -88,3 +132,12 @@ def _copy_kept(rows: Rows, keep: Array, kept: Rows) -> None:
             kept.values[size] = rows.values[entry]
             size += np.uint64(keep[entry])
         kept.indptr[row + 1] = size
+
+
+@kernel
+def _deal_entries(rows: Array, columns: Array, values: Array, grouped: Rows) -> None:
+    for entry in range(len(rows)):
+        place = grouped.indptr[rows[entry]]
+        grouped.indices[place] = columns[entry]
+        grouped.values[place] = values[entry]
+        grouped.indptr[rows[entry]] = place + 1

@@ -24,6 +24,16 @@ R_NAMES = {
 }
 
 
+# Functions of rrecsys that have no counterpart of nearly the same name.
+R_FUNCTIONS = {
+    "setstoppingcriteria": "Pass steps=, tolerance= and min_steps= with each call.",
+    "showstoppingcriteria": "A model's params hold steps, tolerance and min_steps.",
+    "showdeltaerror": "A model's history holds the loss after each step.",
+    "rrecsysregistry": "Use list_algorithms() and register_algorithm().",
+    "setseed": "Pass seed=42, or seed=RStream(42) for one stream across calls.",
+}
+
+
 def plain(name: str) -> str:
     """A name without case, underscores or other separators."""
     return "".join(filter(str.isalnum, name.lower()))
@@ -34,6 +44,12 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_plain = {plain(candidate): candidate for candidate in known}
     nearest = difflib.get_close_matches(plain(name), by_plain, n=1)
     return f" Did you mean {by_plain[nearest[0]]!r}?" if nearest else ""
+
+
+def missing_name(name: str, known: Iterable[str]) -> AttributeError:
+    """The error for a name that the package lacks, such as R's spelling of a function."""
+    hint = f" {R_FUNCTIONS[plain(name)]}" if plain(name) in R_FUNCTIONS else suggestion(name, known)
+    return AttributeError(f"rrecpy has no {name!r}.{hint}")
 
 
 def refuse_unknown(owner: str, given: Iterable[str], known: Collection[str]) -> None:

@@ -1,0 +1,20 @@
+"""Training: a registered algorithm turns a training set into a scorer."""
+
+# Importing a family's file registers its algorithms.
+from rrecpy.algorithms import (  # noqa: F401
+    als,
+    baselines,
+    bayesian_mf,
+    bpr,
+    ease,
+    funksvd,
+    knn,
+    lenskit_funksvd,
+    nmf,
+    puresvd,
+    rp3beta,
+    slim,
+    slope_one,
+    svdpp,
+    wals,
+)

@@ -1,0 +1,67 @@
+"""EASE: a dense item x item regression with a closed form."""
+
+import numpy as np
+import scipy.linalg
+from numpy.random import Generator
+
+from rrecpy.algorithms.parameters import Positive, Range
+from rrecpy.algorithms.registry import register_algorithm
+from rrecpy.algorithms.scorers.base import Scorer
+from rrecpy.algorithms.scorers.products import DenseLinearScorer, co_occurrences
+from rrecpy.data.ratings import Ratings
+from rrecpy.runtime.threads import parallel_map, portion, serial_map
+from rrecpy.runtime.values import Array
+
+_TILE = 256
+_FLOAT32_CONDITION = 2e4  # Up to this condition number, float32 keeps about four digits of the weights.
+_FEW_ITEMS = 1000  # Up to here, float64 takes no time worth saving.
+
+
+@register_algorithm("ease", task="ranking", reference="Steck 2019", search={"reg_coef": Range(10.0, 5000.0)})
+def ease(train: Ratings, rng: Generator, *, reg_coef: Positive = 400) -> Scorer:
+    """x_u B, where B_ij = -P_ij / P_jj off the diagonal and P is the inverse of X'X + `reg_coef` I."""
+    items, interactions = len(train.items), train.rows.pattern()
+    largest_row_sum = interactions.with_values(interactions.spread(train.user_counts)).column_totals(items)[1].max()
+    is_benign = items > _FEW_ITEMS and largest_row_sum < _FLOAT32_CONDITION * reg_coef
+    with portion(0.1):
+        weights = co_occurrences(train, np.float32 if is_benign else np.float64)
+    square, diagonal = weights[:, :items], np.diag_indices(items)
+    square[diagonal] += reg_coef
+    with portion(0.9):
+        _negate_and_invert(square)
+    square *= -1 / square[diagonal]
+    square[diagonal] = 0
+    return DenseLinearScorer(items, interactions, weights)
+
+
+def _negate_and_invert(matrix: Array) -> None:
+    """Replace a positive definite matrix by minus its inverse, with the sweep operator (Goodnight 1979) on tiles.
+
+    It takes as many operations as LAPACK's Cholesky inverse, but as matrix products that threads can share in a
+    fixed way and that Ctrl-C can come between. Only the lower triangle is kept up to date until the end.
+    """
+    tiles = [slice(start, min(start + _TILE, len(matrix))) for start in range(0, len(matrix), _TILE)]
+
+    def sweep(pivot: slice) -> None:
+        column = np.concatenate([matrix[pivot, : pivot.start].T, matrix[pivot.start :, pivot]])
+        root = scipy.linalg.cholesky(matrix[pivot, pivot].astype(np.float64), lower=True, check_finite=False)
+        inverse_root = scipy.linalg.lapack.dtrtri(root, lower=True)[0]
+        inverse = (inverse_root.T @ inverse_root).astype(matrix.dtype)
+
+        def update(rows: slice) -> None:
+            multipliers = column[rows] @ inverse
+            matrix[rows, : rows.stop] -= multipliers @ column[: rows.stop].T
+            if rows.start > pivot.start:
+                matrix[rows, pivot] = multipliers
+            else:
+                matrix[pivot, rows] = multipliers.T
+
+        parallel_map(update, [rows for rows in reversed(tiles) if rows != pivot])
+        matrix[pivot, pivot] = -inverse
+
+    def mirror(rows: slice) -> None:
+        for columns in tiles[: rows.start // _TILE]:
+            matrix[columns, rows] = matrix[rows, columns].T
+
+    serial_map(sweep, tiles)
+    parallel_map(mirror, tiles)

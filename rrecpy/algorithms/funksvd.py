@@ -1,0 +1,114 @@
+"""Matrix factorisation by stochastic gradient descent, on all factors at once."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Positive, Range
+from rrecpy.algorithms.registry import register_algorithm
+from rrecpy.algorithms.scorers.base import Scorer
+from rrecpy.algorithms.scorers.factors import Ridge, rating_factors
+from rrecpy.algorithms.solvers.strata import Strata, shuffled
+from rrecpy.algorithms.training import iterate, random_factors, standardise
+from rrecpy.data.ratings import Ratings
+from rrecpy.runtime.jit import inline, kernel
+from rrecpy.runtime.simd import LANES, dot, load, store
+from rrecpy.runtime.values import Array
+
+# The columns of a user's or item's state: its bias, and what an update keeps of the bias and of the factors.
+BIAS, KEEP_BIAS, KEEP_FACTORS = range(3)
+_LEAST_BLOCK = 40_000
+
+
+@register_algorithm(
+    "funksvd",
+    reference="Funk 2006; Koren, Bell and Volinsky 2009",
+    search={"k": Range(5, 128), "penalty": Range(2.0, 40.0), "learning_rate": Range(0.003, 0.03)},
+    needs_ratings=True,
+)
+def funksvd(
+    train: Ratings,
+    rng: Generator,
+    *,
+    k: Count = 40,
+    steps: Count = 40,
+    learning_rate: Positive = 0.01,
+    reg_coef: NonNegative = 0.02,
+    penalty: NonNegative = 10,
+    biases: Flag = True,
+    tolerance: NonNegative = 0,
+    min_steps: Count = 1,
+) -> Scorer:
+    """mean + b_u + b_i + p_u . q_i, fitted to standardised ratings in a shuffled order.
+
+    The squared parameters of a user or item with n ratings weigh `penalty` + n * `reg_coef`.
+    """
+    scale = standardise(train, None if biases else 0.0)
+    strata = shuffled(train, scale.rows, rng, np.float32, _LEAST_BLOCK)
+    counts = train.user_counts, train.item_counts
+    factors = random_factors(rng, counts[0], k, 0.05), random_factors(rng, counts[1], k, 0.05)
+    users, items = (new_state(each, learning_rate, reg_coef, penalty, np.float32) for each in counts)
+    step = descent(strata, factors, (users, items), (learning_rate, learning_rate * biases, 0), np.zeros(1, np.float32))
+    losses = iterate(step, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
+    ridge = Ridge(penalty, reg_coef, penalty if biases else None)
+    return rating_factors(train, scale, k, factors, (users[:, BIAS], items[:, BIAS]), ridge, losses)
+
+
+def new_state(counts: Array, learning_rate: float, reg_coef: float, penalty: float, dtype: type) -> Array:
+    """Biases of 0. The penalty is spread over a user's or item's ratings."""
+    state = np.zeros((len(counts), 4), dtype)
+    keep = np.maximum(0, 1 - learning_rate * (reg_coef + penalty / np.maximum(counts, 1)))
+    state[:, KEEP_BIAS] = state[:, KEEP_FACTORS] = keep
+    return state
+
+
+def descent(
+    strata: Strata, factors: tuple[Array, Array], states: tuple[Array, Array], rates: tuple[float, ...], mean: Array
+) -> Callable[[], float]:
+    """A function that makes one pass and returns its RMSE.
+
+    `rates` are those of the factors, the biases and `mean[0]`. A mean that moves needs a single block.
+    """
+    arguments = (strata.users, strata.items, strata.values, *factors, *states, np.array(rates, mean.dtype), mean)
+    return lambda: math.sqrt(strata.sweep(lambda start, stop: _descend(start, stop, *arguments)) / len(strata.users))
+
+
+@inline
+def step_factors(user: Array, item: Array, keep_user: float, keep_item: float, step: float) -> None:
+    """Move both rows along each other's old values."""
+    for start in range(0, len(user), LANES):
+        p, q = load(user, start), load(item, start)
+        store(user, start, keep_user * p + step * q)
+        store(item, start, keep_item * q + step * p)
+
+
+@kernel
+def _descend(
+    start: int,
+    stop: int,
+    users: Array,
+    items: Array,
+    ratings: Array,
+    user_factors: Array,
+    item_factors: Array,
+    user_states: Array,
+    item_states: Array,
+    rates: Array,
+    mean: Array,
+) -> float:
+    rate, bias_rate, mean_rate, offset = rates[0], rates[1], rates[2], mean[0]
+    squares = 0.0
+    for entry in range(np.uint64(start), np.uint64(stop)):
+        p, q = user_factors[users[entry]], item_factors[items[entry]]
+        user, item = user_states[users[entry]], item_states[items[entry]]
+        error = ratings[entry] - user[BIAS] - item[BIAS] - dot(p, q) - offset
+        offset += mean_rate * error
+        user[BIAS] = user[KEEP_BIAS] * user[BIAS] + bias_rate * error
+        item[BIAS] = item[KEEP_BIAS] * item[BIAS] + bias_rate * error
+        step_factors(p, q, user[KEEP_FACTORS], item[KEEP_FACTORS], rate * error)
+        squares += error * error
+    if mean_rate:
+        mean[0] = offset
+    return squares

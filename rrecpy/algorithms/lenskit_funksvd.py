@@ -1,0 +1,139 @@
+"""Java LensKit's FunkSVD, which trains one feature after another and clamps after each."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Positive, Range
+from rrecpy.algorithms.registry import register_algorithm
+from rrecpy.algorithms.scorers.base import BlockScorer, Scorer
+from rrecpy.algorithms.scorers.bias import fit_biases, item_means, unless_cold
+from rrecpy.algorithms.scorers.factors import FactorScorer, RatingFactors, Ridge
+from rrecpy.algorithms.solvers.strata import in_given_order, shuffled
+from rrecpy.algorithms.training import diverged, iterate, require_factor_memory
+from rrecpy.data.ratings import Ratings
+from rrecpy.runtime.jit import inline, kernel
+from rrecpy.runtime.simd import padded_zeros
+from rrecpy.runtime.threads import portion
+from rrecpy.runtime.values import Array
+
+_START = 0.1
+_LEAST_BLOCK = 150_000  # An update is so quick that only a large block is worth a thread.
+
+
+@dataclass(frozen=True, eq=False)
+class ClampedFactors(RatingFactors):
+    """Predictions are clamped to [low, high] after each feature. Lists rank the plain sum."""
+
+    low: float
+    high: float
+
+    def pairs(self, users: Array, items: Array) -> Array:
+        predictions = self.user_terms[users] + self.item_terms[items]
+        positions = users.astype(np.uint32), items.astype(np.uint32)
+        _add_clamped(self.user_factors, self.item_factors, *positions, 0, self.k, self.low, self.high, predictions)
+        return predictions
+
+    def block(self, users: Array) -> Array:
+        return Scorer.block(self, users)
+
+    def ranker(self) -> BlockScorer:
+        return lambda users: FactorScorer.block(self, users)
+
+
+@register_algorithm(
+    "lenskit_funksvd",
+    reference="Funk 2006; Ekstrand, Ludwig, Konstan and Riedl 2011",
+    search={"k": Range(5, 60), "reg_coef": Range(0.005, 0.2), "learning_rate": Range(0.0005, 0.005)},
+    needs_ratings=True,
+)
+def lenskit_funksvd(
+    train: Ratings,
+    rng: Generator,
+    *,
+    k: Count = 40,
+    steps: Count = 100,
+    learning_rate: Positive = 0.001,
+    reg_coef: NonNegative = 0.015,
+    shuffle: Flag = True,
+    tolerance: NonNegative = 0,
+    min_steps: Count = 1,
+) -> Scorer:
+    """persmean plus `k` features, each trained for `steps` passes while the later ones stay at their start of 0.1."""
+    require_factor_memory(sum(train.shape), k)
+    baseline = fit_biases(train, item_means(train), damping=0)
+    strata = shuffled(train, train.rows, rng, np.float64, _LEAST_BLOCK) if shuffle else in_given_order(train, float)
+    estimates = baseline.pairs(strata.users, strata.items)
+    factors = padded_zeros(len(train.users), k, np.float64), padded_zeros(len(train.items), k, np.float64)
+    bounds = train.minimum, train.maximum
+
+    def train_feature(feature: int) -> float:
+        p, q = np.full(len(train.users), _START), np.full(len(train.items), _START)
+        trailing = _START * _START * (k - feature - 1)
+        arguments = (*strata[1:], estimates, p, q, trailing, *bounds, float(learning_rate), float(reg_coef))
+
+        def step() -> float:
+            return math.sqrt(strata.sweep(lambda start, stop: _descend(start, stop, *arguments)) / train.size)
+
+        loss = iterate(step, steps, tolerance, min_steps)[-1]
+        # Clamping keeps the loss finite even while the factors run away.
+        if not np.abs(p).max() * np.abs(q).max() < 100 * (bounds[1] - bounds[0] + 1 + trailing):
+            raise diverged(f"feature {feature + 1} grew far beyond the rating scale")
+        factors[0][:, feature], factors[1][:, feature] = p, q
+        _add_clamped(*factors, strata.users, strata.items, feature, feature + 1, *bounds, estimates)
+        return loss
+
+    losses = np.empty(k)
+    for feature in range(k):
+        with portion(1 / k):
+            losses[feature] = train_feature(feature)
+    terms = unless_cold(baseline.user_terms, train.user_counts), baseline.item_terms
+    # Stopping after a fixed number of passes regularises too; the penalty stands in for that with new users.
+    ridge = Ridge(penalty=10, per_rating=reg_coef, bias_penalty=0)
+    return ClampedFactors(len(train.items), k, *factors, *terms, ridge, *bounds, losses=losses)
+
+
+@kernel
+def _descend(
+    start: int,
+    stop: int,
+    users: Array,
+    items: Array,
+    ratings: Array,
+    estimates: Array,
+    p: Array,
+    q: Array,
+    trailing: float,
+    low: float,
+    high: float,
+    rate: float,
+    reg_coef: float,
+) -> float:
+    keep, squares = 1 - rate * reg_coef, 0.0
+    for entry in range(np.uint64(start), np.uint64(stop)):
+        a, b = p[users[entry]], q[items[entry]]
+        error = ratings[entry] - trailing - _clamp(estimates[entry] + a * b, low, high)
+        p[users[entry]] = keep * a + rate * error * b
+        q[items[entry]] = keep * b + rate * error * a
+        squares += error * error
+    return squares
+
+
+@inline
+def _clamp(value: float, low: float, high: float) -> float:
+    """NaN stays NaN."""
+    value = low if value < low else value
+    return high if value > high else value
+
+
+@kernel
+def _add_clamped(
+    p: Array, q: Array, users: Array, items: Array, first: int, stop: int, low: float, high: float, sums: Array
+) -> None:
+    for pair in range(len(users)):
+        value = sums[pair]
+        for feature in range(first, stop):
+            value = _clamp(value + p[users[pair], feature] * q[items[pair], feature], low, high)
+        sums[pair] = value

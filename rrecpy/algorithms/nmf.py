@@ -1,0 +1,80 @@
+"""Non-negative matrix factorisation of the observed ratings."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
+from rrecpy.algorithms.registry import register_algorithm
+from rrecpy.algorithms.scorers.base import Scorer
+from rrecpy.algorithms.scorers.factors import Ridge, rating_factors
+from rrecpy.algorithms.solvers.normal_equations import accumulate, row_spans
+from rrecpy.algorithms.training import iterate, random_factors, standardise
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.jit import kernel
+from rrecpy.runtime.simd import dot, padded_zeros
+from rrecpy.runtime.threads import parallel_map
+from rrecpy.runtime.values import Array
+
+_SWEEPS = 3
+
+
+@register_algorithm(
+    "nmf",
+    reference="Zhang, Wang, Ford and Makedon 2006; Hsieh and Dhillon 2011",
+    search={"k": Range(2, 64), "reg_coef": Range(0.005, 0.2)},
+    needs_ratings=True,
+)
+def nmf(
+    train: Ratings,
+    rng: Generator,
+    *,
+    k: Count = 16,
+    steps: Count = 20,
+    reg_coef: Positive = 0.035,
+    tolerance: NonNegative = 0,
+    min_steps: Count = 1,
+) -> Scorer:
+    """p_u . q_i with no negative factor, by alternating coordinate descent on ratings scaled to a mean square of 1.
+
+    The squared factors of a user or item with n ratings weigh n * `reg_coef`. A scale below 0 is shifted up to 0.
+    """
+    scale = standardise(train, min(train.minimum, 0.0))
+    rows, columns = scale.rows, scale.rows.transposed(len(train.items))
+    p, q = (np.abs(random_factors(rng, counts, k, k**-0.5)) for counts in (train.user_counts, train.item_counts))
+    no_biases = np.zeros(max(train.shape), np.float32)
+
+    def improve(own_rows: Rows, own: Array, other: Array) -> float:
+        def improve_span(span: tuple[int, int]) -> float:
+            return _improve_rows(own_rows, own, other, no_biases, k, reg_coef, *span, padded_zeros(k + 2, k))
+
+        return sum(parallel_map(improve_span, row_spans(own_rows, k)))
+
+    def step() -> float:
+        improve(rows, p, q)
+        return math.sqrt(max(0.0, improve(columns, q, p)) / train.size)
+
+    losses = iterate(step, steps, tolerance / scale.unit, min_steps) * scale.unit
+    biases = np.zeros(len(p)), np.zeros(len(q))
+    return rating_factors(train, scale, k, (p, q), biases, Ridge(0, reg_coef, sign="nonnegative"), losses)
+
+
+@kernel
+def _improve_rows(
+    rows: Rows, own: Array, other: Array, biases: Array, k: int, reg_coef: float, start: int, stop: int, sums: Array
+) -> float:
+    """Returns the sum of the squared errors."""
+    squared_errors = 0.0
+    for row in range(start, stop):
+        factors, penalty = own[row], reg_coef * max(1.0, rows.indptr[row + 1] - rows.indptr[row])
+        _, squares = accumulate(rows, row, other, biases, k, sums)
+        for _ in range(_SWEEPS):
+            for index in range(k):
+                slope = dot(sums[index], factors) + penalty * factors[index] - sums[k, index]
+                factors[index] = max(0.0, factors[index] - slope / (sums[index, index] + penalty))
+        squared_errors += squares - 2 * dot(factors, sums[k])
+        for index in range(k):
+            squared_errors += factors[index] * dot(factors, sums[index])
+    return squared_errors

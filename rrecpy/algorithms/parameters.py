@@ -1,0 +1,52 @@
+"""Annotations by which an algorithm's signature states what its parameters may be, and where to tune them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import numpy as np
+
+from rrecpy.runtime.checks import number, one_of, whole_number
+
+
+@dataclass(frozen=True)
+class Check:
+    """Marks, inside `Annotated`, the function of a name and a value that checks and converts a parameter."""
+
+    convert: Callable[[str, Any], Any]
+
+
+def _flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+Count = Annotated[int, Check(whole_number)]
+Number = Annotated[float, Check(number)]
+Positive = Annotated[float, Check(partial(number, minimum=0, above=True))]
+NonNegative = Annotated[float, Check(partial(number, minimum=0))]
+Flag = Annotated[bool, Check(_flag)]
+
+
+@dataclass(frozen=True)
+class Range:
+    """Where `tune` searches a number: from `low` to `high`, among whole numbers if both are ints."""
+
+    low: float
+    high: float
+    log: bool = True
+
+
+def checked(name: str, value: Any, annotation: Any) -> Any:
+    """`value` in its plain form, if `annotation` allows it. Annotations other than this file's allow anything."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType) and len(parts) == 2 and parts[1] is NoneType:
+        return None if value is None else checked(name, value, parts[0])
+    if origin is Literal and all(isinstance(part, str) for part in parts):
+        return one_of(name, value, parts)
+    if origin is Annotated and isinstance(parts[1], Check):
+        return parts[1].convert(name, value)
+    return value

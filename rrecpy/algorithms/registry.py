@@ -1,0 +1,238 @@
+"""The algorithms by name, and an algorithm with its parameters."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from rrecpy.algorithms.parameters import Number, checked
+from rrecpy.runtime.checks import one_of, plain, refuse_unknown, suggestion
+
+Trainer = TypeVar("Trainer", bound=Callable[..., Any])
+
+# rrecsys matches its ten names by prefix. No other name does, so that a new one cannot break a script.
+_RRECSYS_NAMES = (
+    *("global_average", "user_average", "item_average", "popular", "slope_one"),
+    *("ibknn", "ubknn", "funksvd", "wals", "bpr"),
+)
+_ALIASES = {"mostpopular": "popular"}
+
+# The functions that take an algorithm's parameters have these keywords of their own.
+RESERVED = (
+    *("e", "alg", "data", "name", "by", "n_jobs", "progress", "seed", "convention"),
+    *("positive_threshold", "top_n", "top_n_gen", "alpha", "metrics"),
+)
+_MIN_RATING = inspect.Parameter("min_rating", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Number | None)
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """A registered algorithm. The signature of `train` is the only copy of its parameters and defaults."""
+
+    name: str
+    task: str
+    train: Callable[..., Any]
+    reference: str = ""
+    search: Mapping[str, Any] = field(default_factory=dict)
+    fallback: str = "persmean"
+    leaves_gaps: bool = False
+    needs_ratings: bool = False
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether rrecpy itself defines the algorithm."""
+        return getattr(self.train, "__module__", "").startswith("rrecpy.")
+
+    @property
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        """Those after `train` and `rng`. Every ranker also has `min_rating`, which is applied before `train`."""
+        own = list(inspect.signature(self.train).parameters.values())[2:]
+        return {each.name: each for each in own + [_MIN_RATING] * (self.task == "ranking")}
+
+
+@dataclass(frozen=True, repr=False)
+class Algorithm:
+    """An algorithm with its parameters, as `algorithm` returns it. It is accepted wherever a name is."""
+
+    spec: Spec
+    given: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def name(self) -> str:
+        """The algorithm's full name."""
+        return self.spec.name
+
+    @property
+    def params(self) -> Mapping[str, Any]:
+        """Every parameter's value, defaults included."""
+        defaults = {name: parameter.default for name, parameter in self.spec.parameters.items()}
+        return MappingProxyType(defaults | dict(self.given))
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{name}={value!r}" for name, value in self.given)
+        return f"{self.name}({given})" if given else self.name
+
+
+_registry: dict[str, Spec] = {}
+
+
+def register_algorithm(
+    name: str,
+    task: str = "rating",
+    *,
+    reference: str = "",
+    search: Mapping[str, Any] | None = None,
+    fallback: str = "persmean",
+    leaves_gaps: bool = False,
+    needs_ratings: bool = False,
+) -> Callable[[Trainer], Trainer]:
+    """Add an algorithm, which then works wherever a built-in one does.
+
+    The decorated function is ``f(train, rng, *, parameter=default, ...)``: it gets the training set as `Ratings`
+    and a NumPy generator, and returns a scorer. The simplest scorer is a function from an array of user positions
+    to an array of users x items, where NaN means "cannot score". Folds train on several threads at once, but each
+    scorer is called by one thread, in a fixed order. Registering a name of your own again replaces it.
+
+    Parameters
+    ----------
+    name : str
+    task : {"rating", "ranking"}
+        Whether the scores are predicted ratings, or only an order.
+    reference : str
+        The source, for `list_algorithms`.
+    search : dict, optional
+        Where `tune` searches by default: for each parameter a `Range`, or a list of values.
+    fallback : str
+        The algorithm that predicts the ratings which this one cannot.
+    leaves_gaps : bool
+        Whether `train_test` leaves those ratings unpredicted instead, so that Coverage shows them.
+    needs_ratings : bool
+        Whether to warn when it is trained on binary data.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import rrecpy as rr
+    >>> @rr.register_algorithm("niche", task="ranking")
+    ... def niche(train, rng, *, ideal=20):
+    ...     scores = -abs(train.item_counts - ideal)
+    ...     return lambda users: np.tile(scores, (len(users), 1))
+    >>> e = rr.eval_model(rr.sample_ratings(), seed=1)
+    >>> rr.eval_rec(e, "niche", ideal=50, positive_threshold=4).shape
+    (6, 13)
+    """
+    if not isinstance(name, str) or not plain(name):
+        raise TypeError('register_algorithm needs a name: write @register_algorithm("my_name", task="rating").')
+    task = one_of("task", task, ("rating", "ranking"))
+
+    def register(train: Trainer) -> Trainer:
+        spec = Spec(name, task, train, reference, search or {}, fallback, leaves_gaps, needs_ratings)
+        _check_signature(spec)
+        taken = _registry.get(_ALIASES.get(plain(name), plain(name)))
+        if taken is not None and taken.is_built_in:
+            raise ValueError(f"{name!r} is the built-in algorithm {taken.name!r}. Choose another name.")
+        _registry[plain(name)] = spec
+        return train
+
+    return register
+
+
+def _check_signature(spec: Spec) -> None:
+    own = list(inspect.signature(spec.train).parameters.values())
+    is_positional = [each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD) for each in own[:2]]
+    if is_positional != [True, True] or any(each.kind in (each.VAR_KEYWORD, each.VAR_POSITIONAL) for each in own):
+        raise TypeError(f"{spec.name} must be a function f(train, rng, *, parameter=default), naming each parameter.")
+    for each in own[2:]:
+        if each.name in RESERVED or (each.name == _MIN_RATING.name and spec.task == "ranking"):
+            raise ValueError(f"{spec.name} cannot have a parameter {each.name!r}: rrecpy takes that keyword. Rename it.")
+
+
+def find(name: Any) -> Spec:
+    """The algorithm that a name stands for."""
+    if not isinstance(name, str):
+        raise TypeError(
+            f'An algorithm is a name such as "ibknn", or the result of algorithm() or tune(); not {name!r}. '
+            "To use a function of your own, decorate it with @register_algorithm and pass its name."
+        )
+    key = _ALIASES.get(plain(name), plain(name))
+    matches = [key] if key in _registry else [full for full in _RRECSYS_NAMES if plain(full).startswith(key)]
+    if len(matches) == 1:
+        return _registry[plain(matches[0])]
+    if matches and key:
+        raise ValueError(f"The algorithm {name!r} could be {' or '.join(matches)}. Write more of the name.")
+    names = [spec.name for spec in _registry.values()]
+    raise ValueError(f"There is no algorithm {name!r}.{suggestion(name, names)} Choose from: {', '.join(names)}.")
+
+
+def configure(
+    alg: Any, params: Mapping[str, Any], *, keywords: tuple[str, ...] = (), variant: Callable[[Spec], Spec] | None = None
+) -> Algorithm:
+    """Check a name or an `Algorithm` with further parameters.
+
+    `keywords` are the caller's own, to suggest for a misspelling. `variant` swaps in a convention's version.
+    """
+    spec, given = (alg.spec, dict(alg.given)) if isinstance(alg, Algorithm) else (find(alg), {})
+    spec = variant(spec) if variant else spec
+    parameters = spec.parameters
+    given |= params
+    refuse_unknown(spec.name, given, [*parameters, *keywords])
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in given:
+            raise TypeError(f"{spec.name} has no default for {name}. Pass {name}=.")
+    return Algorithm(spec, tuple((name, checked(name, given[name], parameters[name].annotation)) for name in given))
+
+
+def algorithm(name: str | Algorithm, **params: Any) -> Algorithm:
+    """Fix an algorithm's parameters, to pass it wherever a name is accepted.
+
+    Parameters
+    ----------
+    name : str
+        See `list_algorithms`. Case and underscores do not matter.
+    **params
+        The algorithm's parameters, which are checked at once.
+
+    Returns
+    -------
+    Algorithm
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> rr.algorithm("funk", k=5)
+    funksvd(k=5)
+    """
+    return configure(name, params)
+
+
+def list_algorithms() -> pd.DataFrame:
+    """List every algorithm, your own included.
+
+    Returns
+    -------
+    pandas.DataFrame
+        name; task, which is "rating" if it predicts ratings (and can also rank) or "ranking"; parameters, with
+        their defaults; and reference.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> rr.list_algorithms().set_index("name").loc["ease", "parameters"]
+    'reg_coef=..., min_rating=None'
+    """
+    rows = [
+        (
+            spec.name,
+            spec.task,
+            ", ".join(
+                name if each.default is each.empty else f"{name}={each.default!r}"
+                for name, each in spec.parameters.items()
+            ),
+            spec.reference,
+        )
+        for spec in sorted(_registry.values(), key=lambda spec: (spec.task == "ranking", spec.name))
+    ]
+    return pd.DataFrame(rows, columns=["name", "task", "parameters", "reference"])

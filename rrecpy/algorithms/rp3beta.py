@@ -1,0 +1,32 @@
+"""RP3beta: a random walk of three steps, with popular items held back."""
+
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
+from rrecpy.algorithms.registry import register_algorithm
+from rrecpy.algorithms.scorers.base import Scorer
+from rrecpy.algorithms.scorers.products import SparseLinearScorer, product_without_self
+from rrecpy.algorithms.scorers.selection import largest_in_rows
+from rrecpy.data.ratings import Ratings
+
+
+@register_algorithm(
+    "rp3beta",
+    task="ranking",
+    reference="Paudel, Christoffel, Newell and Bernstein 2016",
+    search={"neigh": Range(20, 1000), "beta": Range(0.0, 1.0, log=False), "power": Range(0.2, 1.5, log=False)},
+)
+def rp3beta(train: Ratings, rng: Generator, *, neigh: Count = 200, power: Positive = 1, beta: NonNegative = 0.5) -> Scorer:
+    """x_u W, where W_ji = sum over users v with both items of (n_j * n_v)^-`power`, over n_i^`beta`.
+
+    The n are numbers of interactions; `power` is the paper's alpha. Each item j keeps its `neigh` largest weights.
+    """
+    items, rows, columns = len(train.items), train.rows, train.columns
+    user_counts, item_counts = np.maximum(train.user_counts, 1.0), np.maximum(train.item_counts, 1.0)
+    to_users = columns.with_values(columns.spread(item_counts**-power))
+    to_items = rows.with_values(rows.spread(user_counts**-power) * (item_counts**-beta)[rows.indices])
+    walk = partial(product_without_self, to_users, right=to_items, columns=items)
+    return SparseLinearScorer(items, rows.pattern(), largest_in_rows(walk, np.arange(items), items, neigh, 0.0))

@@ -1,0 +1,153 @@
+"""Scores from the most similar items or users."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from rrecpy.algorithms.scorers.base import BlockScorer, Scorer, group_pairs
+from rrecpy.algorithms.scorers.bias import item_means, user_means
+from rrecpy.algorithms.scorers.products import sparse_product
+from rrecpy.algorithms.scorers.similarity import Similarity, nearest, neighbour_averages, unit_rows
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.values import Array, frozen, lazy
+
+
+@dataclass(frozen=True, eq=False)
+class NeighbourScorer(Scorer):
+    """Similarities come from `train`; the users to score are those of `profiles`, which at first is `train` too.
+
+    Nothing is computed until it is asked for, and then only the similarities that the question needs.
+    """
+
+    train: Ratings
+    profiles: Ratings
+    neigh: int
+    sim_funct: str
+    co_rated_threshold: int = 1
+    signed: bool = False
+
+    # Predicting a block computes every item's similarities again, so blocks are large.
+    block_cells: ClassVar[int] = 2**22
+
+    def for_users(self, history: Ratings) -> Scorer:
+        return replace(self, profiles=history)
+
+    @lazy
+    def neighbours(self) -> Rows:
+        """Each target's `neigh` most similar candidates."""
+        return nearest(self.similarity, np.arange(len(self.similarity.target_sizes)), self.neigh)
+
+    @lazy
+    def similarity(self) -> Similarity:
+        raise NotImplementedError
+
+    @lazy
+    def _item_means(self) -> Array:
+        return item_means(self.train, cold=np.nan)
+
+    def _vectors(self, rows: Rows, own_means: Array, other_means: Array) -> Rows:
+        """Rows whose products are similarities. `other_means` belong to the columns."""
+        if self.sim_funct == "jaccard":
+            return rows.pattern()
+        if self.sim_funct == "pearson":
+            rows = rows.with_values(rows.values - rows.spread(own_means))
+        elif self.sim_funct == "adjcos":
+            rows = rows.with_values(np.nan_to_num(rows.values - other_means[rows.indices], copy=False))
+        return unit_rows(rows, max(abs(self.train.minimum), abs(self.train.maximum)))
+
+    def _compare(self, targets: Rows, candidates: Rows, shared_axis: int) -> Similarity:
+        right = candidates.transposed(shared_axis)
+        ones = (targets.pattern(), right.pattern()) if self.co_rated_threshold > 1 else (targets, right)
+        sizes = frozen(targets.lengths(), np.float64), frozen(candidates.lengths(), np.float64)
+        is_jaccard = self.sim_funct == "jaccard"
+        return Similarity(targets, right, *ones, *sizes, is_jaccard, self.co_rated_threshold, targets is candidates)
+
+
+@dataclass(frozen=True, eq=False)
+class ItemNeighbours(NeighbourScorer):
+    """prediction(u, i) = mean_i + sum(s_ij * (r_uj - mean_j)) / sum(|s_ij|), over u's items j most similar to i."""
+
+    neighbour_kind: ClassVar[str] = "item"
+
+    @lazy
+    def similarity(self) -> Similarity:
+        columns = self.train.rows.transposed(self.n_items)
+        vectors = self._vectors(columns, self._item_means, user_means(self.train))
+        return self._compare(vectors, vectors, len(self.train.users))
+
+    @lazy
+    def _offsets(self) -> Rows:
+        rows = self.profiles.rows
+        return rows.with_values(rows.values - self._item_means[rows.indices])
+
+    def pairs(self, users: Array, items: Array) -> Array:
+        pairs = group_pairs(items, users)
+        averages = neighbour_averages(self.similarity, pairs, self._offsets, self.neigh, self.signed)
+        return self._item_means[items] + averages
+
+    def ranker(self) -> BlockScorer:
+        return self._votes(self.profiles.rows, self.neighbours)
+
+    def counter(self, positive_threshold: float) -> BlockScorer:
+        rows = self.profiles.rows
+        return self._votes(rows.where(rows.values >= positive_threshold), self.neighbours.pattern())
+
+    def _votes(self, voters: Rows, neighbours: Rows) -> BlockScorer:
+        """An item's score is its weight summed over those of its own neighbours that the user has."""
+        weights = neighbours.transposed(self.n_items)
+        return partial(sparse_product, voters.pattern(), right=weights, columns=self.n_items, zero=np.nan)
+
+    def for_users(self, history: Ratings) -> Scorer:
+        scorer = super().for_users(history)
+        # What is known about the items holds for any user.
+        vars(scorer).update(similarity=self.similarity, neighbours=self.neighbours)
+        return scorer
+
+
+@dataclass(frozen=True, eq=False)
+class UserNeighbours(NeighbourScorer):
+    """prediction(u, i) = mean_u + sum(s_uv * (r_vi - mean_v)) / sum(|s_uv|), over i's raters v most similar to u."""
+
+    neighbour_kind: ClassVar[str] = "user"
+
+    @lazy
+    def similarity(self) -> Similarity:
+        candidates = targets = self._vectors(self.train.rows, user_means(self.train), self._item_means)
+        if self.profiles is not self.train:
+            targets = self._vectors(self.profiles.rows, user_means(self.profiles), self._item_means)
+        return self._compare(targets, candidates, self.n_items)
+
+    @lazy
+    def _offsets(self) -> Rows:
+        rows = self.train.rows
+        return rows.with_values(rows.values - rows.spread(user_means(self.train))).transposed(self.n_items)
+
+    def pairs(self, users: Array, items: Array) -> Array:
+        pairs = group_pairs(users, items)
+        averages = neighbour_averages(self.similarity, pairs, self._offsets, self.neigh, self.signed)
+        return user_means(self.profiles)[users] + averages
+
+    def neighbours_of(self, users: Array) -> Rows:
+        """The neighbours of these users alone, a row for each."""
+        return nearest(self.similarity, users, self.neigh)
+
+    def ranker(self) -> BlockScorer:
+        return self._votes(self.train.rows, weighted=True)
+
+    def counter(self, positive_threshold: float) -> BlockScorer:
+        rows = self.train.rows
+        return self._votes(rows.where(rows.values >= positive_threshold), weighted=False)
+
+    def _votes(self, voters: Rows, weighted: bool) -> BlockScorer:
+        """An item's score is the weight summed over those of the user's neighbours who have it."""
+        voters, _ = voters.pattern(), self.similarity  # Derive it once, before the blocks share it.
+
+        def block(users: Array) -> Array:
+            neighbours = self.neighbours_of(users)
+            weights = neighbours if weighted else neighbours.pattern()
+            return sparse_product(weights, np.arange(len(users)), voters, self.n_items, np.nan)
+
+        return block

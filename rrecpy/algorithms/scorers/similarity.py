@@ -1,0 +1,173 @@
+"""Similarities between sparse rows, computed a row at a time so that no square matrix is ever held."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rrecpy.algorithms.scorers.bias import ratio
+from rrecpy.algorithms.scorers.products import add_product_row, product_without_self, sparse_product
+from rrecpy.algorithms.scorers.selection import cut, largest_in_rows
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.jit import inline, kernel
+from rrecpy.runtime.simd import LANES, clear, padded
+from rrecpy.runtime.threads import parallel_map, spans
+from rrecpy.runtime.values import Array, frozen
+
+# Anything smaller is rounding residue, which must not be scaled up into a similarity or a weight.
+RESIDUE = 1e-12
+_TASK_ADDITIONS = 2e6
+
+
+class Similarity(NamedTuple):
+    """The similarities of targets (rows of `left`) to candidates (columns of `right`).
+
+    `left @ right` gives the cosines or, for Jaccard, the numbers of shared entries. `left_ones @ right_ones`
+    gives the latter, and is needed only if `least_shared` is above 1.
+    """
+
+    left: Rows
+    right: Rows
+    left_ones: Rows
+    right_ones: Rows
+    target_sizes: Array
+    candidate_sizes: Array
+    is_jaccard: bool
+    least_shared: int
+    targets_are_candidates: bool
+
+
+def unit_rows(rows: Rows, scale: float) -> Rows:
+    """Each row over its norm. A row that is 0 but for rounding, next to ratings of size `scale`, becomes 0."""
+    norms = np.sqrt(rows.sums(np.square(rows.values)))
+    inverses = ratio(np.ones(len(norms)), norms * (norms > RESIDUE * scale * np.sqrt(rows.lengths())), 0.0)
+    return rows.with_values(rows.values * rows.spread(inverses))
+
+
+def nearest(similarity: Similarity, targets: Array, neigh: int) -> Rows:
+    """For each target, its `neigh` candidates with the largest positive similarity."""
+    candidates = len(similarity.candidate_sizes)
+
+    def block_of(rows: Array) -> Array:
+        product = product_without_self if similarity.targets_are_candidates else sparse_product
+        block = product(similarity.left, rows, similarity.right, candidates)
+        if similarity.is_jaccard or similarity.least_shared > 1:
+            shared = sparse_product(similarity.left_ones, rows, similarity.right_ones, candidates)
+            _adjust_block(similarity, frozen(rows, np.uint32), shared, block)
+        return block
+
+    return largest_in_rows(block_of, targets, candidates, neigh, RESIDUE)
+
+
+def neighbour_averages(similarity: Similarity, pairs: Rows, offsets: Rows, neigh: int, signed: bool) -> Array:
+    """For each pair (target, row), sum(s * z) / sum(|s|) over the `neigh` most similar entries z of `offsets[row]`.
+
+    `pairs` are grouped by target. Negative similarities count only if `signed`. With no neighbour the result is NaN.
+    """
+    averages = np.empty(len(pairs.values))
+    candidates, longest = padded(len(similarity.candidate_sizes)), int(offsets.lengths().max()) + LANES
+    additions = similarity.left.sums(similarity.right.lengths()[similarity.left.indices])[: len(pairs.indptr) - 1]
+    costs = additions * (pairs.lengths() > 0) + 4 * pairs.sums(offsets.lengths()[pairs.indices])
+
+    def average(span: tuple[int, int]) -> None:
+        scratch = np.zeros(candidates), np.zeros(candidates), np.empty(longest), np.empty(longest)
+        _average_span(similarity, *span, pairs, offsets, frozen(additions), neigh, signed, *scratch, averages)
+
+    parallel_map(average, spans(costs, _TASK_ADDITIONS))
+    return averages
+
+
+@inline
+def _adjusted(similarity: Similarity, target: int, candidate: int, products: Array, shared: Array) -> float:
+    """The similarity that a product stands for."""
+    value = products[candidate]
+    if similarity.is_jaccard:
+        value /= max(similarity.target_sizes[target] + similarity.candidate_sizes[candidate] - value, 1.0)
+    if similarity.least_shared > 1:
+        value *= shared[candidate] >= similarity.least_shared
+    return value
+
+
+@kernel
+def _adjust_block(similarity: Similarity, targets: Array, shared: Array, block: Array) -> None:
+    for row in range(len(targets)):
+        for candidate in range(block.shape[1]):
+            block[row, candidate] = _adjusted(similarity, targets[row], candidate, block[row], shared[row])
+
+
+@kernel
+def _average_span(
+    similarity: Similarity,
+    start: int,
+    stop: int,
+    pairs: Rows,
+    offsets: Rows,
+    additions: Array,
+    neigh: int,
+    signed: bool,
+    products: Array,
+    shared: Array,
+    weights: Array,
+    values: Array,
+    averages: Array,
+) -> None:
+    for target in range(start, stop):
+        if pairs.indptr[target] == pairs.indptr[target + 1]:
+            continue
+        add_product_row(similarity.left, target, similarity.right, products)
+        if similarity.least_shared > 1:
+            add_product_row(similarity.left_ones, target, similarity.right_ones, shared)
+        if similarity.targets_are_candidates:
+            products[target] = 0
+        for pair in range(pairs.indptr[target], pairs.indptr[target + 1]):
+            size = _gather(similarity, target, products, shared, offsets, pairs.indices[pair], signed, weights, values)
+            averages[np.uint64(pairs.values[pair])] = _weighted_average(weights, values, size, neigh, signed)
+        _reset(similarity, target, additions[target], products)
+        if similarity.least_shared > 1:
+            _reset(similarity, target, additions[target], shared)
+
+
+@inline
+def _gather(
+    similarity: Similarity,
+    target: int,
+    products: Array,
+    shared: Array,
+    offsets: Rows,
+    row: int,
+    signed: bool,
+    weights: Array,
+    values: Array,
+) -> int:
+    """Copy the similarities and offsets of the row's entries that qualify as neighbours, and count them."""
+    size = np.uint64(0)
+    for entry in range(offsets.indptr[row], offsets.indptr[row + 1]):
+        candidate = offsets.indices[entry]
+        weight = _adjusted(similarity, target, candidate, products, shared)
+        weights[size], values[size] = weight, offsets.values[entry]
+        size += np.uint64((abs(weight) if signed else weight) > RESIDUE)
+    return np.int64(size)
+
+
+@inline
+def _weighted_average(weights: Array, values: Array, size: int, neigh: int, signed: bool) -> float:
+    bound, ties = cut(weights, size, neigh, -1.001 * signed, 1.001)
+    numerator = denominator = 0.0
+    for place in range(size):
+        is_tied = (weights[place] == bound) & (ties > 0)
+        ties -= is_tied
+        weight = weights[place] * ((weights[place] > bound) | is_tied)
+        numerator += weight * values[place]
+        denominator += abs(weight)
+    return numerator / denominator
+
+
+@inline
+def _reset(similarity: Similarity, target: int, additions: float, sums: Array) -> None:
+    """Zero what the target added to `sums`: all at once, or in sparse data by retracing its few steps."""
+    if additions * LANES > len(sums):
+        clear(sums)
+        return
+    left, right = similarity.left, similarity.right
+    for entry in range(left.indptr[target], left.indptr[target + 1]):
+        for other in range(right.indptr[left.indices[entry]], right.indptr[left.indices[entry] + 1]):
+            sums[right.indices[other]] = 0

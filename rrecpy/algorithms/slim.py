@@ -1,0 +1,105 @@
+"""SLIM: a sparse, non-negative item x item regression."""
+
+import numpy as np
+from numpy.random import Generator
+
+from rrecpy.algorithms.parameters import Count, NonNegative, Range
+from rrecpy.algorithms.registry import register_algorithm
+from rrecpy.algorithms.scorers.base import Scorer
+from rrecpy.algorithms.scorers.products import SparseLinearScorer, co_occurrences
+from rrecpy.algorithms.scorers.selection import largest_in_rows
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.jit import kernel
+from rrecpy.runtime.simd import add_scaled, padded_zeros
+from rrecpy.runtime.threads import parallel_map, portion, spans
+from rrecpy.runtime.values import Array
+
+_TASK_CELLS = 4e6
+
+
+@register_algorithm(
+    "slim",
+    task="ranking",
+    reference="Ning and Karypis 2011",
+    search={"reg_coef": Range(5.0, 2000.0), "l1_coef": Range(0.05, 20.0)},
+)
+def slim(
+    train: Ratings,
+    rng: Generator,
+    *,
+    reg_coef: NonNegative = 200,
+    l1_coef: NonNegative = 0.5,
+    neigh: Count = 400,
+    steps: Count = 100,
+    tolerance: NonNegative = 1e-5,
+    min_steps: Count = 1,
+) -> Scorer:
+    """x_u W, where column i of W minimises |x_i - X w|^2 / 2 + `reg_coef` |w|^2 / 2 + `l1_coef` |w|_1, with w >= 0.
+
+    Only the `neigh` other items with the largest cosine to i may have a weight (the paper's fsSLIM). Coordinate
+    descent on an item stops once a sweep moves no weight by `tolerance`.
+    """
+    items = len(train.items)
+    with portion(0.1):
+        gram = co_occurrences(train, np.float32)
+    inverse_norms = np.maximum(train.item_counts, 1) ** -0.5
+
+    def closeness(rows: Array) -> Array:
+        # An item that co-occurs at most l1_coef times gets no weight anyway.
+        block = np.where(gram[rows, :items] > l1_coef, gram[rows, :items] * inverse_norms, 0)
+        block[np.arange(len(rows)), rows] = 0
+        return block
+
+    with portion(0.1):
+        candidates = largest_in_rows(closeness, np.arange(items), items, neigh, 0.0)
+    weights, lengths = np.zeros(len(candidates.values)), candidates.lengths()
+    settings = float(reg_coef), float(l1_coef), steps, min_steps, float(tolerance)
+
+    def regress(span: tuple[int, int]) -> None:
+        longest = int(lengths[slice(*span)].max())
+        scratch = padded_zeros(longest + 1, longest, np.float64), np.empty(longest, bool)
+        _regress_items(gram, candidates, *span, *settings, *scratch, weights)
+
+    parallel_map(regress, spans(np.square(lengths), _TASK_CELLS))
+    by_source = candidates.with_values(weights).where(weights > 0).transposed(items)
+    return SparseLinearScorer(items, train.rows.pattern(), by_source)
+
+
+@kernel
+def _regress_items(
+    gram: Array,
+    candidates: Rows,
+    start: int,
+    stop: int,
+    reg_coef: float,
+    l1_coef: float,
+    steps: int,
+    min_steps: int,
+    tolerance: float,
+    scratch: Array,
+    is_copied: Array,
+    all_weights: Array,
+) -> None:
+    # `residuals` holds each candidate's inner product with what the weights leave unexplained.
+    residuals, local_gram = scratch[0], scratch[1:]
+    for item in range(start, stop):
+        own = slice(candidates.indptr[item], candidates.indptr[item + 1])
+        others, weights = candidates.indices[own], all_weights[own]
+        for place in range(len(others)):
+            residuals[place], is_copied[place] = gram[item, others[place]], False
+        for step in range(steps):
+            largest_move = 0.0
+            for place in range(len(others)):
+                if weights[place] == 0 and residuals[place] <= l1_coef:
+                    continue
+                if not is_copied[place]:  # Most candidates never get a weight, and their rows are never needed.
+                    is_copied[place] = True
+                    for other in range(len(others)):
+                        local_gram[place, other] = gram[others[place], others[other]]
+                square = local_gram[place, place]
+                weight = max(0.0, (residuals[place] + square * weights[place] - l1_coef) / (square + reg_coef))
+                add_scaled(residuals, weights[place] - weight, local_gram[place])
+                largest_move, weights[place] = max(largest_move, abs(weight - weights[place])), weight
+            if largest_move < tolerance and step + 1 >= min_steps:
+                break

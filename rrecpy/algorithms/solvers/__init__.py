@@ -1,0 +1,1 @@
+"""Ways to fit factors that several algorithms share."""

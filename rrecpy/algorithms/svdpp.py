@@ -1,0 +1,114 @@
+"""SVD++: matrix factorisation in which a user is also described by which items they rated."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from rrecpy.algorithms.funksvd import BIAS, KEEP_BIAS, KEEP_FACTORS, new_state
+from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
+from rrecpy.algorithms.registry import register_algorithm
+from rrecpy.algorithms.scorers.base import Scorer
+from rrecpy.algorithms.scorers.factors import Ridge, rating_factors
+from rrecpy.algorithms.scorers.products import dense_product
+from rrecpy.algorithms.training import iterate, random_factors, standardise
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows, make_rows
+from rrecpy.runtime.draws import new_key, shuffled_ranks
+from rrecpy.runtime.jit import inline, kernel
+from rrecpy.runtime.simd import LANES, add_scaled, clear, copy_scaled, dot, load, padded_zeros, store
+from rrecpy.runtime.threads import serial_map
+from rrecpy.runtime.values import Array
+
+_TASK_RATINGS = 1_000_000
+
+
+@register_algorithm(
+    "svdpp",
+    reference="Koren 2008",
+    search={"k": Range(5, 128), "penalty": Range(2.0, 40.0), "learning_rate": Range(0.003, 0.03)},
+    needs_ratings=True,
+)
+def svdpp(
+    train: Ratings,
+    rng: Generator,
+    *,
+    k: Count = 32,
+    steps: Count = 40,
+    learning_rate: Positive = 0.01,
+    reg_coef: NonNegative = 0.02,
+    penalty: NonNegative = 10,
+    tolerance: NonNegative = 0,
+    min_steps: Count = 1,
+) -> Scorer:
+    """mean + b_u + b_i + q_i . (p_u + sum of y_j over the user's n items / sqrt(n)), on standardised ratings.
+
+    The descent goes user by user, and moves the y_j once for each user, by the sum of their gradients: so a pass
+    costs as much as the ratings, not as their square. Regularisation is as in funksvd.
+    """
+    scale = standardise(train)
+    rows, counts = _shuffled_within_rows(scale.rows, rng), (train.user_counts, train.item_counts)
+    p, q, y = (random_factors(rng, each, k, 0.03) for each in (*counts, counts[1]))
+    users, items = (new_state(each, learning_rate, reg_coef, penalty, np.float32) for each in counts)
+    active, scratch, rate = np.flatnonzero(counts[0]), padded_zeros(3, k), np.float32(learning_rate)
+
+    def step() -> float:
+        groups = np.array_split(rng.permutation(active), train.size // _TASK_RATINGS + 1)
+        squares = serial_map(lambda group: _descend(rows, group, p, q, y, users, items, rate, scratch), groups)
+        return math.sqrt(sum(squares) / train.size)
+
+    losses = iterate(step, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
+    weights = rows.with_values(rows.spread(np.maximum(counts[0], 1) ** -0.5))
+    p += dense_product(weights, np.arange(len(p)), y)
+    ridge = Ridge(penalty, reg_coef, penalty)
+    return rating_factors(train, scale, k, (p, q), (users[:, BIAS], items[:, BIAS]), ridge, losses)
+
+
+def _shuffled_within_rows(rows: Rows, rng: Generator) -> Rows:
+    order = np.zeros(len(rows.indices), np.uint32)
+    shuffled_ranks(rows.indptr, new_key(rng), order)
+    order += rows.spread(rows.indptr[:-1])
+    return make_rows(rows.indptr, rows.indices[order], rows.values[order])
+
+
+@kernel
+def _descend(
+    rows: Rows, users: Array, p: Array, q: Array, y: Array, user_states: Array, item_states: Array, rate: float, scratch: Array
+) -> float:
+    implicit, taste, shift = scratch[0], scratch[1], scratch[2]
+    squares = 0.0
+    for user in users:
+        first, stop = rows.indptr[user], rows.indptr[user + 1]
+        norm, state = np.float32(1 / math.sqrt(stop - first)), user_states[user]
+        clear(implicit)
+        clear(shift)
+        for entry in range(first, stop):
+            add_scaled(implicit, norm, y[rows.indices[entry]])
+        copy_scaled(taste, 1, implicit)
+        add_scaled(taste, 1, p[user])
+        for entry in range(first, stop):
+            item, item_state = q[rows.indices[entry]], item_states[rows.indices[entry]]
+            error = np.float32(rows.values[entry]) - item_state[BIAS] - state[BIAS] - dot(taste, item)
+            state[BIAS] = state[KEEP_BIAS] * state[BIAS] + rate * error
+            item_state[BIAS] = item_state[KEEP_BIAS] * item_state[BIAS] + rate * error
+            _step(p[user], item, implicit, taste, shift, state[KEEP_FACTORS], item_state[KEEP_FACTORS], rate * error)
+            squares += error * error
+        for entry in range(first, stop):
+            row = y[rows.indices[entry]]
+            copy_scaled(row, item_states[rows.indices[entry], KEEP_FACTORS], row)
+            add_scaled(row, norm, shift)
+    return squares
+
+
+@inline
+def _step(
+    user: Array, item: Array, implicit: Array, taste: Array, shift: Array, keep_user: float, keep_item: float, step: float
+) -> None:
+    """One rating's update. `shift` is how far the implicit part has moved, and `taste` is the user in all."""
+    for start in range(0, len(user), LANES):
+        q = load(item, start)
+        store(item, start, keep_item * q + step * load(taste, start))
+        p, moved = keep_user * load(user, start) + step * q, load(shift, start) + step * q
+        store(user, start, p)
+        store(shift, start, moved)
+        store(taste, start, p + (moved + load(implicit, start)))

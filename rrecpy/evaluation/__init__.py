@@ -1,0 +1,1 @@
+"""One fold job and one runner, under every function that evaluates."""

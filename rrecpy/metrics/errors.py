@@ -1,0 +1,66 @@
+"""Metrics of predicted ratings. A NaN prediction is a gap, which no error counts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rrecpy.algorithms.scorers.bias import ratio
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.values import Array, lazy
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """A test set, a prediction for each of its ratings, and whether that is a fallback."""
+
+    test: Rows
+    predictions: Array
+    fell_back: Array
+
+    @lazy
+    def counts(self) -> Array:
+        """Each user's number of predictions."""
+        return self.test.sums(~np.isnan(self.predictions))
+
+    @lazy
+    def absolute_errors(self) -> Array:
+        """|prediction - rating|, and 0 for a gap."""
+        return np.fmax(np.abs(self.predictions - self.test.values), 0)
+
+
+def mae(predicted: Predicted) -> Array:
+    """Each user's mean absolute error; NaN without a prediction."""
+    return ratio(predicted.test.sums(predicted.absolute_errors), predicted.counts, np.nan)
+
+
+def rmse(predicted: Predicted) -> Array:
+    """Each user's root mean squared error; NaN without a prediction."""
+    return np.sqrt(ratio(predicted.test.sums(np.square(predicted.absolute_errors)), predicted.counts, np.nan))
+
+
+def global_mae(predicted: Predicted) -> float:
+    """The mean absolute error over all predictions."""
+    return float(predicted.absolute_errors.sum() / (predicted.counts.sum() or np.nan))
+
+
+def global_rmse(predicted: Predicted) -> float:
+    """The root mean squared error over all predictions."""
+    return float(np.sqrt(np.square(predicted.absolute_errors).sum() / (predicted.counts.sum() or np.nan)))
+
+
+def ndcg_predict(predicted: Predicted) -> Array:
+    """LensKit's nDCG of each user's test items in order of prediction; NaN if the ideal gain is 0.
+
+    The gain is the rating and the discount max(1, log2 rank). Ties go to the lower item, and gaps gain nothing.
+    """
+    test = predicted.test
+    users = test.spread(np.arange(len(test.indptr) - 1))
+    discounts = np.maximum(1, np.log2(np.arange(len(users)) - test.indptr[users] + 1))
+    gains = np.where(np.isnan(predicted.predictions), 0, test.values)[np.lexsort((-predicted.predictions, users))]
+    ideal = test.values[np.lexsort((-test.values, users))]
+    return ratio(test.sums(gains / discounts), test.sums(ideal / discounts), np.nan)
+
+
+USER_ERRORS: dict[str, Callable[[Predicted], Array]] = {"MAE": mae, "RMSE": rmse}
+POOLED_ERRORS: dict[str, Callable[[Predicted], float]] = {"globalMAE": global_mae, "globalRMSE": global_rmse}

@@ -1,0 +1,1 @@
+"""Training one model on all the data, using it, and keeping it."""

@@ -1,0 +1,70 @@
+"""Putting the ratings of users that a model was not trained on onto its item axis."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from rrecpy.algorithms.model import Model
+from rrecpy.data import ids
+from rrecpy.data.define import define_data
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import from_scipy
+
+NEW_USER = "new"
+
+
+def checked_model(model: Any) -> Model:
+    """The first argument of a function that uses a model."""
+    if not isinstance(model, Model):
+        raise TypeError(f'Expected a trained model, not {type(model).__name__}. Train one with rrecsys(data, "ibknn").')
+    return model
+
+
+def aligned_history(model: Model, history: Any) -> Ratings | None:
+    """The `history=` argument on the model's items. Ratings of other items are left out, with a warning."""
+    if history is None:
+        return None
+    train = model.data
+    given = history if isinstance(history, Ratings) else _as_ratings(model, _as_table(history))
+    items = ids.positions(train.items, given.items, "item")[given.rows.indices]
+    is_known = items >= 0
+    if not is_known.all():
+        example = given.items[given.rows.indices[~is_known][0]]
+        if not is_known.any():
+            raise ValueError(f"The model knows no item of history, such as {example}; its own are like {train.items[0]}.")
+        message = f"{np.count_nonzero(~is_known):,} items of history, such as {example}, are new to the model: left out."
+        warnings.warn(message, stacklevel=3)
+    values = np.ones(given.size) if train.binary else given.rows.values
+    cells = given.user_positions()[is_known], items[is_known]
+    matrix = scipy.sparse.csr_array((values[is_known], cells), shape=(len(given.users), len(train.items)))
+    return replace(given, rows=from_scipy(matrix), items=train.items, timestamps=None)
+
+
+def _as_table(history: Any) -> Any:
+    """A long table with a user column."""
+    if not len(history):
+        raise ValueError("history is empty. For a user with no ratings, users=[id] gives the popular list.")
+    if isinstance(history, dict | pd.Series):
+        history = pd.DataFrame(list(history.items()), columns=["item", "rating"])
+    elif not hasattr(history, "columns") and np.ndim(history := list(history)) == 1:
+        history = pd.DataFrame({"item": history})
+    if isinstance(history, pd.DataFrame) and {str(name).lower() for name in history} <= {"item", "rating", "timestamp"}:
+        return history.assign(user=NEW_USER)
+    return history
+
+
+def _as_ratings(model: Model, table: Any) -> Ratings:
+    train = model.data
+    if train.binary:
+        return define_data(table, layout="long")
+    if np.shape(table)[1] > 2:
+        return define_data(table, layout="long", minimum=train.declared.minimum, maximum=train.declared.maximum)
+    if model.task == "rating":
+        raise ValueError(f"{model.algorithm} needs the ratings in history, not only the items. Pass {{item: rating}}.")
+    # Items named without ratings are liked, whatever min_rating is.
+    liked = define_data(table, layout="long")
+    return replace(liked, rows=liked.rows.with_values(np.full(liked.size, train.maximum)))

@@ -1,0 +1,114 @@
+"""Predictions from a trained model."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rrecpy.algorithms.model import Model
+from rrecpy.data import ids
+from rrecpy.models.newcomers import aligned_history, checked_model
+from rrecpy.runtime.memory import require_memory
+from rrecpy.runtime.threads import run_task
+from rrecpy.runtime.values import Array
+
+
+def predict(
+    model: Model,
+    pairs: Any = None,
+    *,
+    round: bool = False,
+    history: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Any:
+    """Predict ratings, for given pairs or for every user and item.
+
+    Predictions are clamped to the rating scale, and a baseline fills in what the algorithm cannot score. A ranker
+    such as wals gives its scores instead, with NaN where it has none.
+
+    Parameters
+    ----------
+    model : Model
+        From `rrecsys` or `load_model`.
+    pairs : table, optional
+        User and item ids. Ids that the model has not seen get the baseline, with a warning.
+    round : bool
+        Whether to round to the steps of the rating scale.
+    history : dict or table, optional
+        Predict for new users without retraining: ``{item: rating}`` for one, who is then called "new", or a table
+        of user, item and rating. With one such user, `pairs` may be a list of items.
+    n_jobs, progress
+        As in `eval_pred`.
+
+    Returns
+    -------
+    pandas.Series or pandas.DataFrame
+        For `pairs`, a Series with their index, whose ``attrs["fallback"]`` counts the fallbacks. Otherwise the
+        users x items table, rated cells included.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import rrecpy as rr
+    >>> d = rr.define_data([("ann", "Up", 5), ("ann", "Jaws", 3), ("bob", "Up", 4), ("cy", "Jaws", 1)])
+    >>> model = rr.rrecsys(d, "slope_one")
+    >>> rr.predict(model, pd.DataFrame({"user": ["bob"], "item": ["Jaws"]})).tolist()
+    [2.0]
+    >>> rr.predict(model, ["Up"], history={"Jaws": 2.5}).tolist()
+    [4.5]
+    """
+    newcomers = aligned_history(checked_model(model), history)
+    user_ids = model.data.users if newcomers is None else newcomers.users
+    if pairs is None:
+        what = f"The full {len(user_ids):,} x {len(model.data.items):,} table of predictions"
+        require_memory(8.0 * len(user_ids) * len(model.data.items), what, "Pass pairs=, or use recommend().")
+    else:
+        users, items, index = _positions(pairs, user_ids, model.data.items, newcomers is not None)
+
+    def work() -> Any:
+        ready = model if newcomers is None else model.for_users(newcomers)
+        if pairs is None:
+            return pd.DataFrame(_matrix(ready, round), user_ids.rename("user"), model.data.items.rename("item"), copy=False)
+        predictions, fell_back = ready.predict_pairs(users, items)
+        series = pd.Series(ready.rounded(predictions) if round else predictions, index, name="prediction")
+        series.attrs["fallback"] = int(fell_back.sum())
+        return series
+
+    result = run_task(work, title="predict", n_jobs=n_jobs, progress=progress)
+    result.attrs["convention"] = model.convention
+    return result
+
+
+def _matrix(model: Model, round: bool) -> Array:
+    matrix = np.empty(model.profiles.shape)
+
+    def fill(users: Array, place: slice) -> None:
+        block = model.predict_block(users)
+        matrix[place] = model.rounded(block) if round else block
+
+    model.scorer.map_blocks(fill, np.arange(len(matrix)))
+    return matrix
+
+
+def _positions(pairs: Any, user_ids: pd.Index, item_ids: pd.Index, are_new: bool) -> tuple[Array, Array, Any]:
+    """The pairs' positions, and the index for their predictions."""
+    index = pairs.index if isinstance(pairs, pd.DataFrame | pd.Series) else None
+    if not len(pairs):
+        return np.empty(0, np.int64), np.empty(0, np.int64), index
+    if are_new and len(user_ids) == 1 and (np.ndim(pairs) == 1 or np.shape(pairs)[1] == 1):
+        listed = pd.DataFrame(pairs).iloc[:, 0]
+        columns = pd.Series(user_ids.repeat(len(listed))), listed
+    else:
+        columns = ids.id_columns(pairs)
+    found = []
+    for what, known, given in zip(("user", "item"), (user_ids, item_ids), columns, strict=True):
+        found.append(ids.positions(known, given, what))
+        if (is_unknown := found[-1] < 0).any():
+            warnings.warn(
+                f"{np.count_nonzero(is_unknown):,} of {len(given):,} pairs have an unknown {what}, such as "
+                f"{given.iloc[is_unknown.argmax()]} (the model's are like {known[0]}). They get the fallback.",
+                stacklevel=3,
+            )
+    return found[0], found[1], index

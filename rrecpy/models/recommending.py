@@ -1,0 +1,145 @@
+"""Top-N lists from a trained model."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rrecpy.algorithms.model import Model, Ranking
+from rrecpy.data import ids
+from rrecpy.data.ratings import Ratings
+from rrecpy.evaluation.requests import ranking_for
+from rrecpy.evaluation.tables import list_table
+from rrecpy.models.newcomers import aligned_history, checked_model
+from rrecpy.runtime.checks import whole_number
+from rrecpy.runtime.threads import run_task
+
+
+def recommend(
+    model: Model,
+    top_n: int = 3,
+    *,
+    users: Any = None,
+    history: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """List each user's best unrated items, by the algorithm's own ranking score.
+
+    A list is short when the algorithm can score fewer items. Equal scores fall in an order drawn from the model's
+    seed. A user with no ratings gets the most popular items.
+
+    Parameters
+    ----------
+    model : Model
+        From `rrecsys` or `load_model`.
+    top_n : int
+    users : id or list of ids, optional
+        All by default. Ids that the model has not seen get the popular list, with a warning.
+    history : dict, list or table, optional
+        Recommend to new users without retraining: ``{item: rating}`` or a list of items for one, who is then called
+        "new"; or a table of user, item and rating.
+    n_jobs, progress
+        As in `eval_pred`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        user, rank, item, score.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> model = rr.rrecsys(rr.sample_ratings(), "ease")
+    >>> rr.recommend(model, 2, users=[7])[["user", "rank"]]
+       user  rank
+    0     7     1
+    1     7     2
+    >>> len(rr.recommend(model, 10, history=[3, 14, 15]))
+    10
+    """
+    return _lists(model, top_n, Ranking(), users, aligned_history(checked_model(model), history), n_jobs, progress)
+
+
+def recommend_hpr(
+    model: Model,
+    top_n: int = 3,
+    *,
+    users: Any = None,
+    history: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """List each user's unrated items with the highest predicted rating, before clamping.
+
+    It takes and returns what `recommend` does. The two differ for ibknn and ubknn, where this one favours items
+    that few have rated.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> model = rr.rrecsys(rr.sample_ratings(), "ibknn")
+    >>> rr.recommend_hpr(model, 5, users=[7]).shape
+    (5, 4)
+    """
+    newcomers = aligned_history(checked_model(model), history)
+    return _lists(model, top_n, Ranking("hpr"), users, newcomers, n_jobs, progress)
+
+
+def recommend_mf(
+    model: Model,
+    top_n: int = 3,
+    *,
+    positive_threshold: float | None = None,
+    users: Any = None,
+    history: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """List each user's unrated items that are most frequent in the neighbourhood.
+
+    For ubknn the score is the number of the user's neighbours who rated the item at least `positive_threshold`.
+    For ibknn it is the number of the item's neighbours that the user rated so. Binary data need no threshold.
+    All else is as in `recommend`.
+
+    References
+    ----------
+    Sarwar, Karypis, Konstan and Riedl (2000). Analysis of recommendation algorithms for e-commerce. EC.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> model = rr.rrecsys(rr.sample_ratings(), "ubknn", neigh=10)
+    >>> bool(rr.recommend_mf(model, positive_threshold=4)["score"].between(1, 10).all())
+    True
+    """
+    ranking = ranking_for(checked_model(model).data, positive_threshold, "mf")
+    return _lists(model, top_n, ranking, users, aligned_history(model, history), n_jobs, progress)
+
+
+def _lists(
+    model: Model, top_n: int, ranking: Ranking, users: Any, newcomers: Ratings | None, n_jobs: int | None, progress: bool | None
+) -> pd.DataFrame:
+    top_n = whole_number("top_n", top_n)
+    labels = known = model.data.users if newcomers is None else newcomers.users
+    positions = np.arange(len(known))
+    if users is not None:
+        labels = pd.Index(list(users) if pd.api.types.is_list_like(users) else [users]).unique()
+        positions = ids.positions(known, labels, "user")
+        if (is_unknown := positions < 0).any():
+            warnings.warn(
+                f"{np.count_nonzero(is_unknown):,} of {len(labels):,} users are unknown, such as "
+                f"{labels[is_unknown][0]} (the model's are like {known[0]}). They get the popular list.",
+                stacklevel=3,
+            )
+        else:
+            labels = known[positions]
+
+    def work() -> pd.DataFrame:
+        ready = model if newcomers is None else model.for_users(newcomers)
+        return list_table(ready.lists(positions, top_n, ranking), labels, model.data.items)
+
+    table = run_task(work, title="recommend", n_jobs=n_jobs, progress=progress)
+    table.attrs["convention"] = model.convention
+    return table

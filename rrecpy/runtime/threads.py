@@ -1,0 +1,226 @@
+"""One team of threads for each call, shared by its folds and by the blocks inside them.
+
+A thread that has run out of folds helps with another fold's blocks. Results never depend on the team's size:
+work is cut by the data alone, and BLAS runs on one thread.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+import numpy as np
+from numba.core import event
+
+from rrecpy.runtime.checks import whole_number
+from rrecpy.runtime.progress import COMPILING, Bar, Part
+from rrecpy.runtime.values import Array
+
+T = TypeVar("T")
+R = TypeVar("R")
+_POLL_SECONDS = 0.1
+
+
+class Stopped(BaseException):
+    """Ends a thread's work after Ctrl-C, or after another thread's error."""
+
+
+class _Team:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.started = 0
+        self.stopped = False
+        self.compiling = 0
+        self.calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    def enlist(self, work: Callable[[], None], threads: int) -> None:
+        """Have up to `threads` threads call `work` as soon as they are free."""
+        for _ in range(threads):
+            self.calls.put(work)
+            if self.started < self.size:
+                self.started += 1
+                # Unlike an executor's threads, daemons cannot hold up the exit after Ctrl-C.
+                threading.Thread(target=self._serve, name="rrecpy", daemon=True).start()
+
+    def _serve(self) -> None:
+        _current.team = self
+        while work := self.calls.get():
+            work()
+        self.calls.put(None)
+
+    def dismiss(self) -> None:
+        self.stopped = True
+        self.calls.put(None)
+
+
+class _Current(threading.local):
+    team: _Team | None = None
+    part = Part()
+
+
+_current = _Current()
+
+
+class _Batch:
+    """Tasks that any number of threads work off together."""
+
+    def __init__(self, function: Callable[[Any], Any], tasks: Sequence[Any], whole: Part) -> None:
+        self.waiting = deque((index, function, task) for index, task in enumerate(tasks))
+        self.finished: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
+        self.size, self.whole = len(tasks), whole
+
+    def work(self) -> None:
+        while True:
+            try:
+                index, function, task = self.waiting.popleft()
+            except IndexError:
+                return
+            try:
+                with portion(1 / self.size, self.whole):
+                    result = function(task)
+                self.finished.put((index, result, None))
+            except BaseException as error:
+                self.waiting.clear()
+                self.finished.put((index, None, error))
+
+    def results(self, while_waiting: Callable[[], None] = lambda: None) -> list[Any]:
+        results: dict[int, Any] = {}
+        while len(results) < self.size:
+            while_waiting()
+            try:
+                index, result, error = self.finished.get(timeout=_POLL_SECONDS)
+            except Empty:
+                continue
+            if error is not None:
+                raise error
+            results[index] = result
+        return [results[index] for index in range(self.size)]
+
+
+@contextmanager
+def portion(fraction: float, whole: Part | None = None) -> Iterator[None]:
+    """Count the enclosed work as `fraction` of the current work. Ctrl-C takes effect on entering."""
+    if _current.team is not None and _current.team.stopped:
+        raise Stopped
+    outer = _current.part
+    whole = whole or outer
+    part = _current.part = Part(fraction * whole.share, whole)
+    try:
+        yield
+    finally:
+        _current.part = outer
+    part.advance(part.share)
+
+
+def serial_map(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+    """`function` of each task, in order on this thread, with progress and Ctrl-C between tasks."""
+    results = []
+    for task in tasks:
+        with portion(1 / len(tasks)):
+            results.append(function(task))
+    return results
+
+
+def parallel_map(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+    """`function` of each task, on this thread and on any of its team that are free."""
+    team = _current.team
+    if team is None or team.size == 1 or len(tasks) < 2:
+        return serial_map(function, tasks)
+    batch = _Batch(function, tasks, _current.part)
+    team.enlist(batch.work, min(team.size, len(tasks)) - 1)
+    batch.work()
+    return batch.results()
+
+
+def run_tasks(
+    function: Callable[[T], R], tasks: Iterable[T], *, title: str, n_jobs: int | None, progress: bool | None
+) -> list[R]:
+    """Start a team for a public call, while the calling thread draws the bar and listens for Ctrl-C.
+
+    Inside another such call, the tasks go to that call's team.
+    """
+    size, tasks = thread_count(n_jobs), list(tasks)
+    if _current.team is not None:
+        return parallel_map(function, tasks)
+    team, whole, bar = _Team(size), Part(), Bar(title, progress)
+    batch = _Batch(function, tasks, whole)
+    with _single_threaded_blas():
+        try:
+            team.enlist(batch.work, min(size, len(tasks)))
+            return batch.results(lambda: bar.show(whole.done, COMPILING if team.compiling else ""))
+        finally:
+            team.dismiss()
+            bar.close()
+
+
+def run_task(work: Callable[[], R], *, title: str, n_jobs: int | None, progress: bool | None) -> R:
+    """`run_tasks` for a single piece of work."""
+    return run_tasks(lambda task: task(), [work], title=title, n_jobs=n_jobs, progress=progress)[0]
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """`n_jobs`, where None and -1 stand for every core that this process may use."""
+    if n_jobs is None or n_jobs == -1:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return whole_number("n_jobs (None or -1 for every core)", n_jobs)
+
+
+def spans(costs: Array, per_span: float) -> list[tuple[int, int]]:
+    """Cut positions 0 .. len(costs) into (start, stop) runs that each cost about `per_span`."""
+    running = np.cumsum(costs, dtype=np.float64)
+    if not len(running):
+        return []
+    count = min(int(running[-1] // per_span) + 1, len(costs))
+    cuts = np.searchsorted(running, np.arange(1, count) * (running[-1] / count)) + 1
+    return list(pairwise(sorted({0, *cuts.tolist(), len(costs)})))
+
+
+class _BlasLimit:
+    """Counts the calls that are running, so that the last one to end restores the user's BLAS threads."""
+
+    lock = threading.Lock()
+    calls = 0
+    limiter: Any = None
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _single_threaded_blas() -> Iterator[None]:
+    with _BlasLimit.lock:
+        if _BlasLimit.calls == 0:
+            _BlasLimit.limiter = _blas().limit(limits=1)
+        _BlasLimit.calls += 1
+    try:
+        yield
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.calls -= 1
+            if _BlasLimit.calls == 0:
+                _BlasLimit.limiter.restore_original_limits()
+
+
+class _CompileListener(event.Listener):
+    """Lets the bar say that the wait is Numba's compiler."""
+
+    def on_start(self, _: Any) -> None:
+        if _current.team is not None:
+            _current.team.compiling += 1
+
+    def on_end(self, _: Any) -> None:
+        if _current.team is not None:
+            _current.team.compiling -= 1
+
+
+event.register("numba:compile", _CompileListener())

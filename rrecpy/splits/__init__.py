@@ -1,0 +1,1 @@
+"""Ratings become folds: pairs of a training set and a test set."""
