@@ -53,7 +53,7 @@ def interpreter(library: str, cache: Path, base_python: str | None) -> Path:
     receipt = folder / "installed.txt"
     if python.exists() and receipt.exists() and receipt.read_text().split() == requirements:
         return python
-    create = [_base_python(base_python), "-m", "venv", "--clear", folder]
+    create: list[str | Path] = [_base_python(base_python), "-m", "venv", "--clear", folder]
     print(f"Installing {', '.join(pins)} in {folder}", file=sys.stderr)
     for command in (create, [*_installer(python), *requirements]):
         if subprocess.run(command).returncode:

@@ -47,6 +47,8 @@ def parse() -> argparse.Namespace:
         parser.error("--repeats, --timeout and --memory must be above 0")
     if options.against and not (options.only and (options.against / CSV_NAME).is_file()):
         parser.error(f"--against needs --only, and a folder that holds {CSV_NAME}")
+    if options.against and options.against == options.output:
+        parser.error("--output would overwrite the run that --against reads: choose another folder")
     for name in options.cases:
         if not (path := options.data / CASES[name].file).exists():
             parser.error(f"case {name} needs {path}: correct --data, or choose others with --cases")
