@@ -41,10 +41,18 @@ class _Prior(NamedTuple):
 
 @register_algorithm("bayesian_mf", reference="Salakhutdinov and Mnih 2008", needs_ratings=True)
 def bayesian_mf(
-    train: Ratings, rng: Generator, *, k: Count = 16, steps: Count = 200, tolerance: NonNegative = 0, min_steps: Count = 1
+    train: Ratings,
+    rng: Generator,
+    *,
+    k: Count = 16,
+    steps: Count = 200,
+    tolerance: NonNegative = 0,
+    min_steps: Count = 1,
 ) -> Scorer:
     """The posterior mean of mean + b_u + b_i + p_u . q_i. The priors and the noise are sampled too: nothing to tune."""
-    kept_steps = range(steps - 1, int(steps * _BURN_IN) - 1, -math.ceil(steps * (1 - _BURN_IN) / _MOST_SAMPLES))
+    kept_steps = range(
+        steps - 1, int(steps * _BURN_IN) - 1, -math.ceil(steps * (1 - _BURN_IN) / _MOST_SAMPLES)
+    )
     what = f"{len(kept_steps)} samples of {k} factors"
     require_memory(12.0 * sum(train.shape) * k * len(kept_steps), what, "Lower k or steps, or use als.")
     scale = standardise(train)
@@ -73,7 +81,9 @@ class _Chain:
     def __init__(self, users: _Side, items: _Side, k: int, rng: Generator, kept_steps: range) -> None:
         self.users, self.items, self.k, self.rng, self.kept_steps = users, items, k, rng, kept_steps
         self.noise, self.steps, self.count = 1.0, 0, 0  # `noise` is a precision.
-        self.user_samples, self.item_samples = (padded_zeros(len(s.biases), k * len(kept_steps)) for s in (users, items))
+        self.user_samples, self.item_samples = (
+            padded_zeros(len(s.biases), k * len(kept_steps)) for s in (users, items)
+        )
         self.user_biases, self.item_biases = np.zeros(len(users.biases)), np.zeros(len(items.biases))
 
     def step(self) -> float:
@@ -101,7 +111,9 @@ class _Chain:
         k, is_active = self.k, own.rows.lengths() > 0
         mean, precision = _normal_wishart(own.factors[is_active, :k], self.rng)
         bias_mean, bias_precision = _normal_wishart(own.biases[is_active, None], self.rng)
-        self.prior = prior = _Prior(padded_copy(mean[None])[0], padded_copy(precision), bias_mean.item(), bias_precision.item())
+        self.prior = prior = _Prior(
+            padded_copy(mean[None])[0], padded_copy(precision), bias_mean.item(), bias_precision.item()
+        )
         normals = self.rng.standard_normal((len(own.biases), k + 1), np.float32)
 
         def sample_span(span: tuple[int, int]) -> float:
@@ -115,9 +127,13 @@ def _normal_wishart(rows: Array, rng: Generator) -> tuple[Array, Array]:
     count, k = rows.shape
     average, strength = rows.mean(axis=0, dtype=np.float64), 2
     centred = rows - average
-    scatter = np.eye(k) + centred.T @ centred + strength * count / (strength + count) * np.outer(average, average)
+    scatter = (
+        np.eye(k) + centred.T @ centred + strength * count / (strength + count) * np.outer(average, average)
+    )
     # Bartlett's decomposition of the Wishart distribution.
-    triangle = np.tril(rng.standard_normal((k, k)), -1) + np.diag(np.sqrt(rng.chisquare(k + count - np.arange(k))))
+    triangle = np.tril(rng.standard_normal((k, k)), -1) + np.diag(
+        np.sqrt(rng.chisquare(k + count - np.arange(k)))
+    )
     root = np.linalg.cholesky(np.linalg.inv(scatter)) @ triangle
     deviation = np.linalg.solve(root.T, rng.standard_normal(k)) / math.sqrt(strength + count)
     return count * average / (strength + count) + deviation, root @ root.T
@@ -125,7 +141,14 @@ def _normal_wishart(rows: Array, rng: Generator) -> tuple[Array, Array]:
 
 @kernel
 def _sample_rows(
-    own: _Side, other: _Side, prior: _Prior, noise: float, normals: Array, start: int, stop: int, scratch: Array
+    own: _Side,
+    other: _Side,
+    prior: _Prior,
+    noise: float,
+    normals: Array,
+    start: int,
+    stop: int,
+    scratch: Array,
 ) -> float:
     """Sample each row's factors given its bias, then its bias. Returns the sum of the squared errors."""
     k = len(prior.precision)

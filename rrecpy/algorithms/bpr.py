@@ -75,7 +75,10 @@ def bpr(
     constant, because equal factors would stay equal for ever.
     """
     source = rng if random_init else np.random.default_rng(0)
-    factors = random_factors(source, train.user_counts, k, 0.01), random_factors(source, train.item_counts, k, 0.01)
+    factors = (
+        random_factors(source, train.user_counts, k, 0.01),
+        random_factors(source, train.item_counts, k, 0.01),
+    )
     rates = _rates(learning_rate, (reg_u, reg_i, reg_j), (True, True, update_j))
     step = _descent(train.rows, train.item_counts > 0, factors, rates, rng)
     losses = iterate(step, steps, tolerance, min_steps, untrained_loss=math.log(2))
@@ -89,7 +92,9 @@ def _rates(learning_rate: float, regs: tuple[float, ...], moves: tuple[bool, ...
     return np.array([rates, 1 - rates * regs], np.float32)
 
 
-def _descent(rows: Rows, is_known: Array, factors: tuple[Array, Array], rates: Array, rng: Generator) -> Callable[[], float]:
+def _descent(
+    rows: Rows, is_known: Array, factors: tuple[Array, Array], rates: Array, rng: Generator
+) -> Callable[[], float]:
     """A function that makes one pass over the interactions, in one shuffled order, and returns the mean log loss."""
     size, pool = len(rows.indices), np.flatnonzero(is_known).astype(np.uint32)
     order = rng.permutation(size).astype(np.uint32)
@@ -102,7 +107,9 @@ def _descent(rows: Rows, is_known: Array, factors: tuple[Array, Array], rates: A
 
     def step() -> float:
         key = new_key(rng)
-        parallel_map(lambda span: _draw(rows, *span, pool, key, np.zeros(len(is_known), bool), negatives), user_spans)
+        parallel_map(
+            lambda span: _draw(rows, *span, pool, key, np.zeros(len(is_known), bool), negatives), user_spans
+        )
         return sum(serial_map(descend, range(0, size, _TASK_SAMPLES))) / size
 
     return step
@@ -127,7 +134,9 @@ def _draw(rows: Rows, start: int, stop: int, pool: Array, key: int, is_own: Arra
 
 
 @kernel
-def _descend(users: Array, items: Array, negatives: Array, user_factors: Array, item_factors: Array, rates: Array) -> float:
+def _descend(
+    users: Array, items: Array, negatives: Array, user_factors: Array, item_factors: Array, rates: Array
+) -> float:
     loss, odds = 0.0, 1.0
     for sample in range(len(users)):
         ahead = min(sample + _AHEAD, len(users) - 1)
@@ -135,7 +144,11 @@ def _descend(users: Array, items: Array, negatives: Array, user_factors: Array, 
             _fetch(user_factors[users[ahead]], item_factors[items[ahead]], item_factors[negatives[ahead]])
         if negatives[sample] == _NO_ITEM:
             continue
-        p, q, other = user_factors[users[sample]], item_factors[items[sample]], item_factors[negatives[sample]]
+        p, q, other = (
+            user_factors[users[sample]],
+            item_factors[items[sample]],
+            item_factors[negatives[sample]],
+        )
         margins = zeros(p)
         for start in range(0, len(p), LANES):
             margins += load(p, start) * (load(q, start) - load(other, start))
@@ -158,7 +171,10 @@ def _fetch(p: Array, q: Array, other: Array) -> None:
 
 @inline
 def _step(user: Array, item: Array, negative: Array, slope: float, rates: Array) -> None:
-    steps, keeps = (slope * rates[0, 0], slope * rates[0, 1], slope * rates[0, 2]), (rates[1, 0], rates[1, 1], rates[1, 2])
+    steps, keeps = (
+        (slope * rates[0, 0], slope * rates[0, 1], slope * rates[0, 2]),
+        (rates[1, 0], rates[1, 1], rates[1, 2]),
+    )
     for start in range(0, len(user), LANES):
         p, q, other = load(user, start), load(item, start), load(negative, start)
         store(user, start, keeps[0] * p + steps[0] * (q - other))

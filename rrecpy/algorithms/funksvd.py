@@ -50,7 +50,9 @@ def funksvd(
     counts = train.user_counts, train.item_counts
     factors = random_factors(rng, counts[0], k, 0.05), random_factors(rng, counts[1], k, 0.05)
     users, items = (new_state(each, learning_rate, reg_coef, penalty, np.float32) for each in counts)
-    step = descent(strata, factors, (users, items), (learning_rate, learning_rate * biases, 0), np.zeros(1, np.float32))
+    step = descent(
+        strata, factors, (users, items), (learning_rate, learning_rate * biases, 0), np.zeros(1, np.float32)
+    )
     losses = iterate(step, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
     ridge = Ridge(penalty, reg_coef, penalty if biases else None)
     return rating_factors(train, scale, k, factors, (users[:, BIAS], items[:, BIAS]), ridge, losses)
@@ -65,14 +67,28 @@ def new_state(counts: Array, learning_rate: float, reg_coef: float, penalty: flo
 
 
 def descent(
-    strata: Strata, factors: tuple[Array, Array], states: tuple[Array, Array], rates: tuple[float, ...], mean: Array
+    strata: Strata,
+    factors: tuple[Array, Array],
+    states: tuple[Array, Array],
+    rates: tuple[float, ...],
+    mean: Array,
 ) -> Callable[[], float]:
     """A function that makes one pass and returns its RMSE.
 
     `rates` are those of the factors, the biases and `mean[0]`. A mean that moves needs a single block.
     """
-    arguments = (strata.users, strata.items, strata.values, *factors, *states, np.array(rates, mean.dtype), mean)
-    return lambda: math.sqrt(strata.sweep(lambda start, stop: _descend(start, stop, *arguments)) / len(strata.users))
+    arguments = (
+        strata.users,
+        strata.items,
+        strata.values,
+        *factors,
+        *states,
+        np.array(rates, mean.dtype),
+        mean,
+    )
+    return lambda: math.sqrt(
+        strata.sweep(lambda start, stop: _descend(start, stop, *arguments)) / len(strata.users)
+    )
 
 
 @inline

@@ -16,18 +16,32 @@ _SEARCH = {"neigh": Range(5, 300)}
 
 @register_algorithm("ibknn", reference="Sarwar, Karypis, Konstan and Riedl 2001", search=_SEARCH)
 def ibknn(
-    train: Ratings, rng: Generator, *, neigh: Count = 30, sim_funct: SimFunct | None = None, co_rated_threshold: Count = 1
+    train: Ratings,
+    rng: Generator,
+    *,
+    neigh: Count = 30,
+    sim_funct: SimFunct | None = None,
+    co_rated_threshold: Count = 1,
 ) -> Scorer:
     """The item's mean, plus the user's weighted mean offset on the `neigh` most similar items that they rated."""
-    return ItemNeighbours(len(train.items), train, train, neigh, _measure(train, sim_funct), co_rated_threshold)
+    return ItemNeighbours(
+        len(train.items), train, train, neigh, _measure(train, sim_funct), co_rated_threshold
+    )
 
 
 @register_algorithm("ubknn", reference="Resnick, Iacovou, Suchak, Bergstrom and Riedl 1994", search=_SEARCH)
 def ubknn(
-    train: Ratings, rng: Generator, *, neigh: Count = 40, sim_funct: SimFunct | None = None, co_rated_threshold: Count = 1
+    train: Ratings,
+    rng: Generator,
+    *,
+    neigh: Count = 40,
+    sim_funct: SimFunct | None = None,
+    co_rated_threshold: Count = 1,
 ) -> Scorer:
     """The user's mean, plus the weighted mean offset of the `neigh` most similar users who rated the item."""
-    return UserNeighbours(len(train.items), train, train, neigh, _measure(train, sim_funct), co_rated_threshold)
+    return UserNeighbours(
+        len(train.items), train, train, neigh, _measure(train, sim_funct), co_rated_threshold
+    )
 
 
 @register_algorithm(
@@ -46,5 +60,7 @@ def _measure(train: Ratings, sim_funct: str | None) -> str:
     """The similarity asked for or, by default, "pearson" for ratings and "cos" where all values are equal."""
     is_constant = train.binary or train.rows.values.min() == train.rows.values.max()
     if train.binary and sim_funct in ("adjcos", "pearson"):
-        raise ValueError(f'sim_funct={sim_funct!r} subtracts means, which leaves nothing of binary data. Use "cos".')
+        raise ValueError(
+            f'sim_funct={sim_funct!r} subtracts means, which leaves nothing of binary data. Use "cos".'
+        )
     return sim_funct or ("cos" if is_constant else "pearson")

@@ -81,7 +81,9 @@ class Model:
         return spec
 
     @classmethod
-    def train(cls, algorithm: Algorithm, data: Ratings, rng: np.random.Generator, seed: int, tie_seed: int) -> Self:
+    def train(
+        cls, algorithm: Algorithm, data: Ratings, rng: np.random.Generator, seed: int, tie_seed: int
+    ) -> Self:
         """Fit `algorithm` to `data`."""
         scorer, spec = fit(algorithm, data, rng), algorithm.spec
         params = dict(algorithm.params) | (scorer.tuning.trials[scorer.tuning.best] if scorer.tuning else {})
@@ -129,7 +131,10 @@ class Model:
     def predict_pairs(self, users: Array, items: Array) -> tuple[Array, Array]:
         """The final predictions, and whether each is a fallback. A position off the axes is an unknown id."""
         users, items = (np.asarray(each, np.int64) for each in (users, items))
-        users, items = (np.where(each < size, each, -1) for each, size in zip((users, items), self.profiles.shape, strict=True))
+        users, items = (
+            np.where(each < size, each, -1)
+            for each, size in zip((users, items), self.profiles.shape, strict=True)
+        )
         predictions = _score_pairs(self.scorer, users, items)
         fell_back = np.isnan(predictions)
         if self.task == "rating" and fell_back.any():
@@ -143,14 +148,24 @@ class Model:
     def rounded(self, predictions: Array) -> Array:
         """Pairs' or blocks' predictions on the steps of the rating scale."""
         if self.task == "ranking":
-            raise ValueError(f"{self.algorithm} gives scores, not ratings, so there is nothing to round to. Drop round=.")
+            raise ValueError(
+                f"{self.algorithm} gives scores, not ratings, so there is nothing to round to. Drop round=."
+            )
         low, step = self.data.minimum, self.data.precision
-        return self._clamp(np.round(low + np.round((predictions - low) / step) * step, 10)) if step else predictions
+        return (
+            self._clamp(np.round(low + np.round((predictions - low) / step) * step, 10))
+            if step
+            else predictions
+        )
 
     def lists(self, users: Array, top_n: int, ranking: Ranking) -> Lists:
         """The best unseen items for each of `users`."""
         shape = len(users), min(top_n, len(self.data.items))
-        require_memory(60.0 * shape[0] * shape[1], f"{shape[0]:,} lists of {shape[1]:,}", "Lower top_n, or list fewer users.")
+        require_memory(
+            60.0 * shape[0] * shape[1],
+            f"{shape[0]:,} lists of {shape[1]:,}",
+            "Lower top_n, or list fewer users.",
+        )
         lists = Lists(users, np.empty(shape, np.int32), np.empty(shape))
         seen, tie_ranks = self._excluded(ranking), self._tie_ranks
 
@@ -230,7 +245,9 @@ class Model:
 
     def _baseline(self, name: str) -> Scorer:
         if name not in self._baselines:
-            scorer = fit(configure(name, {}, variant=self.variant), self.data, np.random.default_rng(self.tie_seed))
+            scorer = fit(
+                configure(name, {}, variant=self.variant), self.data, np.random.default_rng(self.tie_seed)
+            )
             self._baselines[name] = scorer if self.newcomers is None else scorer.for_users(self.newcomers)
         return self._baselines[name]
 

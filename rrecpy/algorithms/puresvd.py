@@ -26,7 +26,9 @@ class ProjectedFactors(RankingFactors):
         return self.with_users(history, dense_product(history.rows.pattern(), users, self.item_factors))
 
 
-@register_algorithm("puresvd", task="ranking", reference="Cremonesi, Koren and Turrin 2010", search={"k": Range(4, 200)})
+@register_algorithm(
+    "puresvd", task="ranking", reference="Cremonesi, Koren and Turrin 2010", search={"k": Range(4, 200)}
+)
 def puresvd(train: Ratings, rng: Generator, *, k: Count = 20) -> Scorer:
     """x_u V V', where V holds the `k` leading right singular vectors of the interaction matrix."""
     from scipy.sparse.linalg import LinearOperator, eigsh

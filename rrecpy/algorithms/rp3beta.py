@@ -17,9 +17,15 @@ from rrecpy.data.ratings import Ratings
     "rp3beta",
     task="ranking",
     reference="Paudel, Christoffel, Newell and Bernstein 2016",
-    search={"neigh": Range(20, 1000), "beta": Range(0.0, 1.0, log=False), "power": Range(0.2, 1.5, log=False)},
+    search={
+        "neigh": Range(20, 1000),
+        "beta": Range(0.0, 1.0, log=False),
+        "power": Range(0.2, 1.5, log=False),
+    },
 )
-def rp3beta(train: Ratings, rng: Generator, *, neigh: Count = 200, power: Positive = 1, beta: NonNegative = 0.5) -> Scorer:
+def rp3beta(
+    train: Ratings, rng: Generator, *, neigh: Count = 200, power: Positive = 1, beta: NonNegative = 0.5
+) -> Scorer:
     """x_u W, where W_ji = sum over users v with both items of (n_j * n_v)^-`power`, over n_i^`beta`.
 
     The n are numbers of interactions; `power` is the paper's alpha. Each item j keeps its `neigh` largest weights.
@@ -29,4 +35,6 @@ def rp3beta(train: Ratings, rng: Generator, *, neigh: Count = 200, power: Positi
     to_users = columns.with_values(columns.spread(item_counts**-power))
     to_items = rows.with_values(rows.spread(user_counts**-power) * (item_counts**-beta)[rows.indices])
     walk = partial(product_without_self, to_users, right=to_items, columns=items)
-    return SparseLinearScorer(items, rows.pattern(), largest_in_rows(walk, np.arange(items), items, neigh, 0.0))
+    return SparseLinearScorer(
+        items, rows.pattern(), largest_in_rows(walk, np.arange(items), items, neigh, 0.0)
+    )

@@ -54,7 +54,9 @@ def svdpp(
 
     def step() -> float:
         groups = np.array_split(rng.permutation(active), train.size // _TASK_RATINGS + 1)
-        squares = serial_map(lambda group: _descend(rows, group, p, q, y, users, items, rate, scratch), groups)
+        squares = serial_map(
+            lambda group: _descend(rows, group, p, q, y, users, items, rate, scratch), groups
+        )
         return math.sqrt(sum(squares) / train.size)
 
     losses = iterate(step, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
@@ -73,7 +75,15 @@ def _shuffled_within_rows(rows: Rows, rng: Generator) -> Rows:
 
 @kernel
 def _descend(
-    rows: Rows, users: Array, p: Array, q: Array, y: Array, user_states: Array, item_states: Array, rate: float, scratch: Array
+    rows: Rows,
+    users: Array,
+    p: Array,
+    q: Array,
+    y: Array,
+    user_states: Array,
+    item_states: Array,
+    rate: float,
+    scratch: Array,
 ) -> float:
     implicit, taste, shift = scratch[0], scratch[1], scratch[2]
     squares = 0.0
@@ -91,7 +101,16 @@ def _descend(
             error = np.float32(rows.values[entry]) - item_state[BIAS] - state[BIAS] - dot(taste, item)
             state[BIAS] = state[KEEP_BIAS] * state[BIAS] + rate * error
             item_state[BIAS] = item_state[KEEP_BIAS] * item_state[BIAS] + rate * error
-            _step(p[user], item, implicit, taste, shift, state[KEEP_FACTORS], item_state[KEEP_FACTORS], rate * error)
+            _step(
+                p[user],
+                item,
+                implicit,
+                taste,
+                shift,
+                state[KEEP_FACTORS],
+                item_state[KEEP_FACTORS],
+                rate * error,
+            )
             squares += error * error
         for entry in range(first, stop):
             row = y[rows.indices[entry]]
@@ -102,7 +121,14 @@ def _descend(
 
 @inline
 def _step(
-    user: Array, item: Array, implicit: Array, taste: Array, shift: Array, keep_user: float, keep_item: float, step: float
+    user: Array,
+    item: Array,
+    implicit: Array,
+    taste: Array,
+    shift: Array,
+    keep_user: float,
+    keep_item: float,
+    step: float,
 ) -> None:
     """One rating's update. `shift` is how far the implicit part has moved, and `taste` is the user in all."""
     for start in range(0, len(user), LANES):

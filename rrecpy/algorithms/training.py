@@ -18,7 +18,12 @@ _DIVERGED = 10
 
 
 def iterate(
-    step: Callable[[], float], steps: int, tolerance: float, min_steps: int, *, untrained_loss: float = math.inf
+    step: Callable[[], float],
+    steps: int,
+    tolerance: float,
+    min_steps: int,
+    *,
+    untrained_loss: float = math.inf,
 ) -> Array:
     """Call `step` up to `steps` times, and return the training loss that each call reported.
 

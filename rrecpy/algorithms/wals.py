@@ -10,7 +10,13 @@ from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.scorers.base import Scorer
 from rrecpy.algorithms.scorers.factors import RankingFactors, ranking_terms
-from rrecpy.algorithms.solvers.least_squares import WARM_ITERATIONS, alternate, exact_iterations, make_side, solve
+from rrecpy.algorithms.solvers.least_squares import (
+    WARM_ITERATIONS,
+    alternate,
+    exact_iterations,
+    make_side,
+    solve,
+)
 from rrecpy.algorithms.training import iterate, random_factors
 from rrecpy.data.ratings import Ratings
 from rrecpy.runtime.simd import padded_zeros
@@ -61,7 +67,9 @@ def wals(
     That weight is uniform ("uni"), proportional to the user's interactions ("uo") or to the users that the item
     lacks ("io"), or the mean of those two ("co").
     """
-    uniform, by_user, by_item = {"uni": (1, 0, 0), "uo": (0, 1, 0), "io": (0, 0, 1), "co": (0, 0.5, 0.5)}[scheme]
+    uniform, by_user, by_item = {"uni": (1, 0, 0), "uo": (0, 1, 0), "io": (0, 0, 1), "co": (0, 0.5, 0.5)}[
+        scheme
+    ]
     active_users = np.count_nonzero(train.user_counts)
     weights = delta * uniform, delta * by_user * active_users / train.size
     lacking = active_users - train.item_counts
@@ -69,7 +77,9 @@ def wals(
 
     rows, shape = train.rows.pattern(), np.ones(k)
     start = random_factors(rng, train.item_counts, k, 0.1)
-    users = make_side(rows, padded_zeros(len(train.users), k), _user_weights(train, *weights), reg_coef, shape)
+    users = make_side(
+        rows, padded_zeros(len(train.users), k), _user_weights(train, *weights), reg_coef, shape
+    )
     items = make_side(rows.transposed(len(train.items)), start, item_weights, reg_coef, shape)
     losses = iterate(lambda: alternate(users, items, WARM_ITERATIONS), steps, tolerance, min_steps)
     state = (users.factors, items.factors, *ranking_terms(train), *weights, item_weights, reg_coef)

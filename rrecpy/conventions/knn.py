@@ -36,12 +36,17 @@ class FixedNeighbours(Scorer):
         sums = self._sums(users, weights, self._own(self.values, users))
         own = self._own(self.ratings, users).pattern()
         divisors = self._sums(users, weights.with_values(np.abs(weights.values)), own)
-        averages = ratio(sums, divisors * (self._sums(users, weights.pattern(), own) >= _LEAST_NEIGHBOURS), np.nan)
+        averages = ratio(
+            sums, divisors * (self._sums(users, weights.pattern(), own) >= _LEAST_NEIGHBOURS), np.nan
+        )
         return averages if self.neighbour_kind == "item" else self.means[users, None] + averages
 
     def counter(self, positive_threshold: float) -> BlockScorer:
         """Rated items score below all others, and so fill a list that runs short."""
-        liked, neighbours = self.ratings.where(self.ratings.values >= positive_threshold).pattern(), self.neighbours.pattern()
+        liked, neighbours = (
+            self.ratings.where(self.ratings.values >= positive_threshold).pattern(),
+            self.neighbours.pattern(),
+        )
 
         def block(users: Array) -> Array:
             counts = self._sums(users, neighbours, self._own(liked, users))
@@ -52,7 +57,9 @@ class FixedNeighbours(Scorer):
 
     def _own(self, rows: Rows, users: Array) -> Rows:
         """What the neighbour lists refer to: all users' rows, or each item's column among `users`."""
-        return rows if self.neighbour_kind == "user" else from_scipy(rows.to_scipy(self.n_items)[users].tocsc())
+        return (
+            rows if self.neighbour_kind == "user" else from_scipy(rows.to_scipy(self.n_items)[users].tocsc())
+        )
 
     def _sums(self, users: Array, weights: Rows, own: Rows) -> Array:
         if self.neighbour_kind == "user":
@@ -61,7 +68,12 @@ class FixedNeighbours(Scorer):
 
 
 def ibknn(
-    train: Ratings, rng: Generator, *, neigh: Count = 10, sim_funct: Literal["cos", "adjcos"] = "cos", co_rated_threshold: Count = 2
+    train: Ratings,
+    rng: Generator,
+    *,
+    neigh: Count = 10,
+    sim_funct: Literal["cos", "adjcos"] = "cos",
+    co_rated_threshold: Count = 2,
 ) -> Scorer:
     """The weighted mean of the user's raw ratings of the item's fixed neighbours."""
     rows = _centred(train.rows, row_means(train.rows)) if sim_funct == "adjcos" else train.rows
@@ -70,7 +82,12 @@ def ibknn(
 
 
 def ubknn(
-    train: Ratings, rng: Generator, *, neigh: Count = 10, sim_funct: Literal["cos", "pearson"] = "cos", co_rated_threshold: Count = 2
+    train: Ratings,
+    rng: Generator,
+    *,
+    neigh: Count = 10,
+    sim_funct: Literal["cos", "pearson"] = "cos",
+    co_rated_threshold: Count = 2,
 ) -> Scorer:
     """The user's mean, plus the weighted mean offset of the user's fixed neighbours."""
     means = row_means(train.rows)
@@ -87,7 +104,9 @@ def _centred(rows: Rows, means: Array) -> Rows:
 def _nearest(vectors: Rows, transposed: Rows, neigh: int, threshold: int) -> Rows:
     """Each vector's `neigh` most similar others, the nearest first. Norms cover only the shared entries."""
     size = len(vectors.indptr) - 1
-    left, right = ((rows, rows.pattern(), rows.with_values(np.square(rows.values))) for rows in (vectors, transposed))
+    left, right = (
+        (rows, rows.pattern(), rows.with_values(np.square(rows.values))) for rows in (vectors, transposed)
+    )
 
     def similarities(rows: Array) -> Array:
         product = partial(sparse_product, rows=rows, columns=size)

@@ -31,7 +31,14 @@ def row_means(rows: Rows) -> Array:
 
 def user_average(train: Ratings, rng: Generator) -> Scorer:
     """The user's mean."""
-    return UserMeans(len(train.items), row_means(train.rows), np.zeros(len(train.items)), None, global_mean(train.rows), 0.0)
+    return UserMeans(
+        len(train.items),
+        row_means(train.rows),
+        np.zeros(len(train.items)),
+        None,
+        global_mean(train.rows),
+        0.0,
+    )
 
 
 def item_average(train: Ratings, rng: Generator) -> Scorer:

@@ -68,7 +68,9 @@ class RrecsysConvention(Convention):
         "user_coverage": lambda lists: 100 * ranking.user_coverage(lists),
     }
 
-    def generators(self, seeding: Seeding, algorithm: Algorithm, data: Ratings, folds: int) -> list[np.random.Generator]:
+    def generators(
+        self, seeding: Seeding, algorithm: Algorithm, data: Ratings, folds: int
+    ) -> list[np.random.Generator]:
         assert isinstance(seeding, RSeeding)
         if needed := draws(algorithm.name, data.shape, algorithm.params):
             return seeding.branches(needed, folds)

@@ -36,7 +36,9 @@ class RSeeding(Seeding):
                 f"drop them silently. They run from {data.rows.values.min():g} to {data.rows.values.max():g}: declare "
                 "the scale with minimum= and maximum= when you define or read the data (or missing=0 for zeros)."
             )
-        return replace(data, declared=Scale(low, high, _PRECISION if declared.precision is None else declared.precision))
+        return replace(
+            data, declared=Scale(low, high, _PRECISION if declared.precision is None else declared.precision)
+        )
 
     def deal(self, data: Ratings, folds: int) -> Array:
         """For each user: shuffle the folds, shuffle the items, and deal the items round the folds."""
@@ -46,7 +48,9 @@ class RSeeding(Seeding):
         starts = data.rows.indptr[users].astype(np.int64)
         turns, own_shuffles = np.arange(data.size) - starts, starts + users * folds
         tested_in = np.empty(data.size, np.uint32)
-        tested_in[starts + shuffled[own_shuffles + folds + turns]] = shuffled[own_shuffles + turns % folds] + 1
+        tested_in[starts + shuffled[own_shuffles + folds + turns]] = (
+            shuffled[own_shuffles + turns % folds] + 1
+        )
         return tested_in
 
     def branches(self, draws: int, folds: int) -> list[np.random.Generator]:

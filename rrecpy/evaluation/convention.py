@@ -28,7 +28,9 @@ class Convention:
     user_metrics: ClassVar[Mapping[str, Callable[[Judged], Array]]] = USER_METRICS
     fold_metrics: ClassVar[Mapping[str, Callable[[Judged], float]]] = FOLD_METRICS
 
-    def configure(self, alg: Any, params: Mapping[str, Any], data: Ratings, keywords: tuple[str, ...] = ()) -> Algorithm:
+    def configure(
+        self, alg: Any, params: Mapping[str, Any], data: Ratings, keywords: tuple[str, ...] = ()
+    ) -> Algorithm:
         """Check an algorithm and its parameters, for training on `data`. `keywords` are the caller's own."""
         algorithm = configure(alg, params, keywords=keywords, variant=self.model.variant)
         if data.binary and algorithm.spec.needs_ratings:

@@ -86,13 +86,19 @@ def eval_rec(
         tables = run_folds(e, [algorithm], tuning_table, n_jobs, progress)
         return labelled(pd.concat(tables, ignore_index=True), e, algorithm)
     ranking = ranking_for(e.data, positive_threshold, top_n_gen)
-    request = ListRequest(cutoffs_of(top_n), ranking, number("alpha", alpha, 0, above=True), metric_names(metrics, by))
+    request = ListRequest(
+        cutoffs_of(top_n), ranking, number("alpha", alpha, 0, above=True), metric_names(metrics, by)
+    )
     view = VIEWS[by]
     results = run_folds(e, [algorithm], lambda trial: view.of_fold(trial, request), n_jobs, progress)
-    tables = [view.combine([fold[index] for fold in results], e, request) for index in range(len(request.cutoffs))]
+    tables = [
+        view.combine([fold[index] for fold in results], e, request) for index in range(len(request.cutoffs))
+    ]
     if not pd.api.types.is_list_like(top_n):
         return labelled(tables[0], e, algorithm)
-    table = pd.concat(tables, keys=request.cutoffs, names=["top_n", "fold" if by == "fold" else tables[0].index.name])
+    table = pd.concat(
+        tables, keys=request.cutoffs, names=["top_n", "fold" if by == "fold" else tables[0].index.name]
+    )
     if by in ("user", "list"):
         table = table.reset_index("top_n").reset_index(drop=True)
     return labelled(table, e, algorithm)

@@ -25,19 +25,33 @@ def count_duels(model: Model, users: Array, test: Rows, threshold: float, rankin
 
     def count(block: Array, place: slice) -> None:
         negatives = np.full(padded(block.shape[1]), np.nan, block.dtype)
-        _count(frozen(block), frozen(users[place], np.int64), model.data.rows, test, threshold, negatives, counts[place])
+        _count(
+            frozen(block),
+            frozen(users[place], np.int64),
+            model.data.rows,
+            test,
+            threshold,
+            negatives,
+            counts[place],
+        )
 
     model.map_scores(count, users, ranking)
     return Duels(*counts.T)
 
 
 @kernel
-def _count(block: Array, users: Array, train: Rows, test: Rows, threshold: float, negatives: Array, counts: Array) -> None:
+def _count(
+    block: Array, users: Array, train: Rows, test: Rows, threshold: float, negatives: Array, counts: Array
+) -> None:
     for row in range(len(users)):
         user, scores = users[row], block[row]
         for item in range(len(scores)):
             negatives[item] = scores[item]
-        size = len(scores) - _blank(train, user, len(scores), negatives) - _blank(test, user, len(scores), negatives)
+        size = (
+            len(scores)
+            - _blank(train, user, len(scores), negatives)
+            - _blank(test, user, len(scores), negatives)
+        )
         unscored = size - _compare(negatives, -np.inf)[1]
         for entry in range(test.indptr[user], test.indptr[user + 1]):
             if test.values[entry] >= threshold and test.indices[entry] < len(scores):

@@ -20,7 +20,9 @@ NEW_USER = "new"
 def checked_model(model: Any) -> Model:
     """The first argument of a function that uses a model."""
     if not isinstance(model, Model):
-        raise TypeError(f'Expected a trained model, not {type(model).__name__}. Train one with rrecsys(data, "ibknn").')
+        raise TypeError(
+            f'Expected a trained model, not {type(model).__name__}. Train one with rrecsys(data, "ibknn").'
+        )
     return model
 
 
@@ -35,7 +37,9 @@ def aligned_history(model: Model, history: Any) -> Ratings | None:
     if not is_known.all():
         example = given.items[given.rows.indices[~is_known][0]]
         if not is_known.any():
-            raise ValueError(f"The model knows no item of history, such as {example}; its own are like {train.items[0]}.")
+            raise ValueError(
+                f"The model knows no item of history, such as {example}; its own are like {train.items[0]}."
+            )
         message = f"{np.count_nonzero(~is_known):,} items of history, such as {example}, are new to the model: left out."
         warnings.warn(message, stacklevel=3)
     values = np.ones(given.size) if train.binary else given.rows.values
@@ -52,7 +56,11 @@ def _as_table(history: Any) -> Any:
         history = pd.DataFrame(list(history.items()), columns=["item", "rating"])
     elif not hasattr(history, "columns") and np.ndim(history := list(history)) == 1:
         history = pd.DataFrame({"item": history})
-    if isinstance(history, pd.DataFrame) and {str(name).lower() for name in history} <= {"item", "rating", "timestamp"}:
+    if isinstance(history, pd.DataFrame) and {str(name).lower() for name in history} <= {
+        "item",
+        "rating",
+        "timestamp",
+    }:
         return history.assign(user=NEW_USER)
     return history
 
@@ -62,9 +70,13 @@ def _as_ratings(model: Model, table: Any) -> Ratings:
     if train.binary:
         return define_data(table, layout="long")
     if np.shape(table)[1] > 2:
-        return define_data(table, layout="long", minimum=train.declared.minimum, maximum=train.declared.maximum)
+        return define_data(
+            table, layout="long", minimum=train.declared.minimum, maximum=train.declared.maximum
+        )
     if model.task == "rating":
-        raise ValueError(f"{model.algorithm} needs the ratings in history, not only the items. Pass {{item: rating}}.")
+        raise ValueError(
+            f"{model.algorithm} needs the ratings in history, not only the items. Pass {{item: rating}}."
+        )
     # Items named without ratings are liked, whatever min_rating is.
     liked = define_data(table, layout="long")
     return replace(liked, rows=liked.rows.with_values(np.full(liked.size, train.maximum)))

@@ -70,7 +70,9 @@ def predict(
     def work() -> Any:
         ready = model if newcomers is None else model.for_users(newcomers)
         if pairs is None:
-            return pd.DataFrame(_matrix(ready, round), user_ids.rename("user"), model.data.items.rename("item"), copy=False)
+            return pd.DataFrame(
+                _matrix(ready, round), user_ids.rename("user"), model.data.items.rename("item"), copy=False
+            )
         predictions, fell_back = ready.predict_pairs(users, items)
         series = pd.Series(ready.rounded(predictions) if round else predictions, index, name="prediction")
         series.attrs["fallback"] = int(fell_back.sum())

@@ -59,7 +59,9 @@ def recommend(
     >>> len(rr.recommend(model, 10, history=[3, 14, 15]))
     10
     """
-    return _lists(model, top_n, Ranking(), users, aligned_history(checked_model(model), history), n_jobs, progress)
+    return _lists(
+        model, top_n, Ranking(), users, aligned_history(checked_model(model), history), n_jobs, progress
+    )
 
 
 def recommend_hpr(
@@ -119,7 +121,13 @@ def recommend_mf(
 
 
 def _lists(
-    model: Model, top_n: int, ranking: Ranking, users: Any, newcomers: Ratings | None, n_jobs: int | None, progress: bool | None
+    model: Model,
+    top_n: int,
+    ranking: Ranking,
+    users: Any,
+    newcomers: Ratings | None,
+    n_jobs: int | None,
+    progress: bool | None,
 ) -> pd.DataFrame:
     top_n = whole_number("top_n", top_n)
     labels = known = model.data.users if newcomers is None else newcomers.users

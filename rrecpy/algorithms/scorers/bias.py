@@ -40,7 +40,9 @@ class BiasScorer(Scorer):
         return replace(self, user_terms=ratio(offsets, history.user_counts + self.damping, 0.0))
 
 
-def fit_biases(train: Ratings, item_terms: Array, damping: float | None = None, unknown_item: float = np.nan) -> BiasScorer:
+def fit_biases(
+    train: Ratings, item_terms: Array, damping: float | None = None, unknown_item: float = np.nan
+) -> BiasScorer:
     """The scorer with these item terms, and with user terms if there is a `damping`."""
     return BiasScorer(len(item_terms), np.empty(0), item_terms, damping, 0.0, unknown_item).for_users(train)
 
@@ -58,7 +60,9 @@ def user_means(train: Ratings) -> Array:
 
 def ratio(numerators: Array, denominators: Array, otherwise: float) -> Array:
     """The quotients, and `otherwise` where the denominator is 0."""
-    return np.divide(numerators, denominators, out=np.full(numerators.shape, otherwise), where=denominators != 0)
+    return np.divide(
+        numerators, denominators, out=np.full(numerators.shape, otherwise), where=denominators != 0
+    )
 
 
 def unless_cold(values: Array, counts: Array) -> Array:

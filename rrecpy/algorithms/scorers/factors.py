@@ -80,7 +80,6 @@ class RankingFactors(FactorScorer):
         return Scorer.pairs(self, users, items)
 
 
-
 @dataclass(frozen=True)
 class Ridge:
     """How a new user's factors follow from their ratings: by regression on the factors of their items.
@@ -125,10 +124,14 @@ class RatingFactors(FactorScorer):
         if ridge.sign == "nonnegative":
             from scipy.optimize import nnls
 
-            fit = nnls(np.vstack([design[0], np.diag(np.sqrt(weights))]), np.pad(targets, (0, width)))[0][None]
+            fit = nnls(np.vstack([design[0], np.diag(np.sqrt(weights))]), np.pad(targets, (0, width)))[0][
+                None
+            ]
         else:
             transposed = design.transpose(0, 2, 1)
-            fit = np.linalg.solve(transposed @ design + np.diag(weights), transposed @ targets[:, None])[..., 0]
+            fit = np.linalg.solve(transposed @ design + np.diag(weights), transposed @ targets[:, None])[
+                ..., 0
+            ]
         fit = fit * (ridge.unit / ridge.samples)
         return fit[:, :width].ravel(), fit[:, width:].sum()
 
@@ -155,7 +158,9 @@ def rating_factors(
 def ranking_terms(train: Ratings, item_biases: Array | None = None) -> tuple[Array, Array]:
     """The user and item terms of a ranker."""
     item_biases = np.zeros(len(train.items)) if item_biases is None else item_biases
-    return unless_cold(np.zeros(len(train.users)), train.user_counts), unless_cold(item_biases, train.item_counts)
+    return unless_cold(np.zeros(len(train.users)), train.user_counts), unless_cold(
+        item_biases, train.item_counts
+    )
 
 
 @kernel

@@ -63,7 +63,9 @@ class NeighbourScorer(Scorer):
         ones = (targets.pattern(), right.pattern()) if self.co_rated_threshold > 1 else (targets, right)
         sizes = frozen(targets.lengths(), np.float64), frozen(candidates.lengths(), np.float64)
         is_jaccard = self.sim_funct == "jaccard"
-        return Similarity(targets, right, *ones, *sizes, is_jaccard, self.co_rated_threshold, targets is candidates)
+        return Similarity(
+            targets, right, *ones, *sizes, is_jaccard, self.co_rated_threshold, targets is candidates
+        )
 
 
 @dataclass(frozen=True, eq=False)

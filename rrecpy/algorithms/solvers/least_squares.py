@@ -13,7 +13,17 @@ import numpy as np
 
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import inline, kernel
-from rrecpy.runtime.simd import LANES, add_four, add_scaled, copy_scaled, dot, dot_four, load, padded_zeros, store
+from rrecpy.runtime.simd import (
+    LANES,
+    add_four,
+    add_scaled,
+    copy_scaled,
+    dot,
+    dot_four,
+    load,
+    padded_zeros,
+    store,
+)
 from rrecpy.runtime.threads import parallel_map, spans
 from rrecpy.runtime.values import Array
 
@@ -31,7 +41,9 @@ class Side(NamedTuple):
     penalty_shape: Array
 
 
-def make_side(rows: Rows, factors: Array, missing: Array | float, penalties: Array | float, shape: Array) -> Side:
+def make_side(
+    rows: Rows, factors: Array, missing: Array | float, penalties: Array | float, shape: Array
+) -> Side:
     """A side whose arrays all have the factors' dtype and padding."""
     per_row = (np.broadcast_to(values, len(factors)).astype(factors.dtype) for values in (missing, penalties))
     padded_shape = np.pad(shape, (0, factors.shape[1] - len(shape))).astype(factors.dtype)
@@ -147,7 +159,12 @@ def _add_entries(own: Side, other: Side, row: int, point: Array, with_values: in
     one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     constant = real(0)
     while entry + four <= stop:
-        a, b, c, d = rows.indices[entry], rows.indices[entry + one], rows.indices[entry + two], rows.indices[entry + three]
+        a, b, c, d = (
+            rows.indices[entry],
+            rows.indices[entry + one],
+            rows.indices[entry + two],
+            rows.indices[entry + three],
+        )
         others = (factors[a], factors[b], factors[c], factors[d])
         scores = dot_four(point, others)
         errors = (
@@ -157,9 +174,21 @@ def _add_entries(own: Side, other: Side, row: int, point: Array, with_values: in
             (confidence - other.missing[d]) * scores[3],
         )
         if with_values:
-            values = (real(rows.values[entry]), real(rows.values[entry + one]), real(rows.values[entry + two]), real(rows.values[entry + three]))
-            errors = (errors[0] - values[0], errors[1] - values[1], errors[2] - values[2], errors[3] - values[3])
-            constant += (values[0] * (values[0] - scores[0]) + values[1] * (values[1] - scores[1])) + (values[2] * (values[2] - scores[2]) + values[3] * (values[3] - scores[3]))
+            values = (
+                real(rows.values[entry]),
+                real(rows.values[entry + one]),
+                real(rows.values[entry + two]),
+                real(rows.values[entry + three]),
+            )
+            errors = (
+                errors[0] - values[0],
+                errors[1] - values[1],
+                errors[2] - values[2],
+                errors[3] - values[3],
+            )
+            constant += (values[0] * (values[0] - scores[0]) + values[1] * (values[1] - scores[1])) + (
+                values[2] * (values[2] - scores[2]) + values[3] * (values[3] - scores[3])
+            )
         add_four(result, errors, others)
         entry += four
     while entry < stop:

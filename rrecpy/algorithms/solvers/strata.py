@@ -43,7 +43,9 @@ def in_given_order(train: Ratings, dtype: DTypeLike) -> Strata:
     return Strata(np.array([[0, train.size]]), *map(frozen, parts))
 
 
-def shuffled(train: Ratings, rows: Rows, rng: np.random.Generator, dtype: DTypeLike, least_block: int) -> Strata:
+def shuffled(
+    train: Ratings, rows: Rows, rng: np.random.Generator, dtype: DTypeLike, least_block: int
+) -> Strata:
     """The cells of `train`, with the values of `rows`, shuffled within blocks of at least about `least_block`."""
     groups = 1
     while train.size >= least_block * (2 * groups) ** 2:
@@ -55,7 +57,17 @@ def shuffled(train: Ratings, rows: Rows, rng: np.random.Generator, dtype: DTypeL
 
     def deal(group: int) -> None:
         filled = np.zeros(groups, np.int64)
-        _deal(rows, *user_starts[group : group + 2], item_groups, key, starts[group], filled, users, items, values)
+        _deal(
+            rows,
+            *user_starts[group : group + 2],
+            item_groups,
+            key,
+            starts[group],
+            filled,
+            users,
+            items,
+            values,
+        )
 
     parallel_map(deal, range(groups))
     return Strata(starts, frozen(users), frozen(items), frozen(values))
