@@ -50,7 +50,10 @@ def fit_biases(
 def item_means(train: Ratings, damping: float = 0.0, cold: float = np.nan) -> Array:
     """Each item's mean, as if it had `damping` more ratings at the global mean; `cold` if it has none at all."""
     counts, sums = train.rows.column_totals(len(train.items))
-    return ratio(sums + damping * train.rows.values.mean(), counts + damping, cold)
+    mean = train.rows.values.mean()
+    # In this form, the last bits are LensKit's too.
+    means = mean + ratio(sums - counts * mean, counts + damping, 0.0)
+    return np.where(counts + damping > 0, means, cold)
 
 
 def user_means(train: Ratings) -> Array:

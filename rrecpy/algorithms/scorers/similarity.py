@@ -148,7 +148,8 @@ def _gather(
         candidate = offsets.indices[entry]
         weight = _adjusted(similarity, target, candidate, products, shared)
         weights[size], values[size] = weight, offsets.values[entry]
-        size += np.uint64((abs(weight) if signed else weight) > RESIDUE)
+        # LensKit keeps all but an exact 0: residue then takes the place of a negative similarity.
+        size += np.uint64(weight != 0 if signed else weight > RESIDUE)
     return np.int64(size)
 
 
