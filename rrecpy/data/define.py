@@ -116,8 +116,7 @@ def from_table(table: Table, options: Options) -> Ratings:
 def _from_entries(entries: Entries, options: Options) -> Ratings:
     if not len(entries.values):
         raise ValueError(" ".join([EMPTY, *entries.notes]))
-    if not (entries.values == 1).all():
-        _check_scale(entries.values, options.scale, entries.locate)
+    _check_scale(entries.values, options.scale, entries.locate)
     rows, times, notes = to_rows(entries, options)
     times = None if times is None else frozen(times)
     data = Ratings(rows, entries.users, entries.items, times, options.scale, notes=(*entries.notes, *notes))

@@ -98,17 +98,33 @@ def _by_content(table: Table, options: Options) -> str | None:
         return "wide" if _matrix_like(numbers, options) else None
     if width > 2 and table.names is not None and not table.name(table.columns[0]):
         # An empty corner is above a matrix's row labels, or above the row numbers of a saved long table.
-        if _matrix_like(numbers[:, 1:], options):
-            return "wide"
         rest = replace(table, cells=table.cells[table.columns[1:]])
-        return None if table.cells.iloc[:, 0].dtype.kind not in "iu" else _by_content(rest, options)
+        numbered = not is_text(numbers[:, 0])
+        if _matrix_like(numbers[:, 1:], options):
+            return None if numbered and width in (4, 5) and _counts_up(rest) else "wide"
+        return _by_content(rest, options) if numbered else None
     if has_row_labels(table):
         return _with_row_labels(table, numbers, options)
     if not _matrix_like(numbers, options):
         return _long_if_plain(table, numbers)
-    if width > 4 or not _whole(numbers[:, :2]).all() or _zeros_as_gaps(numbers):
-        return "wide" if width > 4 or _one_scale(numbers, options) or not _counts_up(table) else None
-    return "long" if (table.records and table.names is None) or _counts_up(table) else None
+    return "wide" if width > 4 else _of_few_like_columns(table, numbers, options)
+
+
+def _of_few_like_columns(table: Table, numbers: Array, options: Options) -> str | None:
+    """Up to four columns of small numbers: a matrix of few items, or a long table of few ids."""
+    width, ids = len(table.columns), numbers[:, :2]
+    bare_records = table.records and table.names is None
+    if not _whole(ids).all():
+        # A long table that lacks an id or two must not pass for a matrix.
+        few_gaps = np.isnan(ids).mean() < 0.3 and _whole(ids[~np.isnan(ids)]).all()
+        could_be_long = width > 2 and few_gaps and not np.isnan(numbers[:, 2]).any()
+        doubtful = bare_records or _counts_up(table) or not _one_scale(numbers, options)
+        return None if could_be_long and doubtful else "wide"
+    if _counts_up(table):
+        return "long" if np.nanmax(numbers) > 1 else None
+    if _zeros_as_gaps(numbers, options):
+        return "wide"
+    return "long" if bare_records and (width < 4 or np.nanmax(numbers) > _USUAL_TOP_RATING) else None
 
 
 def _with_row_labels(table: Table, numbers: Array, options: Options) -> str | None:
@@ -159,14 +175,24 @@ def _one_scale(numbers: Array, options: Options) -> bool:
     return len(tops) > 1 and tops.max() <= 2 * lowest and (len(tops) > 4 or tops.max() <= 100)
 
 
-def _zeros_as_gaps(numbers: Array) -> bool:
-    """Whether zeros are strewn over the table, while neither would-be id column counts up from 0 or 1."""
-    skips = all(column.max() > len(np.unique(column)) for column in numbers.T[:2])
-    return skips and (numbers[:, :2] == 0).any() and (numbers[:, 2:] == 0).any()
+def _zeros_as_gaps(numbers: Array, options: Options) -> bool:
+    """Whether zeros are strewn over the table, in a way that ids counted from 0 do not explain."""
+    ids, rest = numbers[:, :2], numbers[:, 2:]
+    if not rest.size:
+        # Two columns of ids have no ratings to declare a scale for.
+        return options.scale.maximum is not None or (ids == 0).mean() >= 0.5
+    if (options.scale.minimum or 0) > 0 and not options.missing and (rest[:, 0] == 0).any():
+        return bool((ids == 0).any())
+    skips = any(column.max() > len(np.unique(column)) for column in ids.T)
+    unsorted = (np.diff(ids[:, 0]) < 0).any()
+    strewn = (numbers == 0).any(axis=0).all() and (numbers == 0).mean() >= 0.25
+    on_scale = np.nanmax(rest) > 1 and ids.max() <= (options.scale.maximum or 5)
+    return bool(skips and unsorted and strewn and on_scale)
 
 
 def _counts_up(table: Table) -> bool:
     """Whether the first two columns number users and items from 0 or 1, with each pair once."""
     pairs = pd.DataFrame({side: rough_numbers(table.cells.iloc[:, side]) for side in (0, 1)})
     gapless = all(ids.min() <= 1 and ids.max() - ids.min() + 1 == ids.nunique() for _, ids in pairs.items())
-    return gapless and not pairs[0].is_unique and not pairs.duplicated().any()
+    repeats_a_user = not pairs[0].is_unique or pairs[0].hasnans
+    return gapless and repeats_a_user and not pairs.dropna().duplicated().any()

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from rrecpy.data.blocks import side_by_side
 from rrecpy.data.entries import Entries, counted
 from rrecpy.data.ids import encode
 from rrecpy.data.numbers import refuse, shown, to_numbers
@@ -18,9 +19,10 @@ from rrecpy.runtime.values import Array
 def long_entries(table: Table, options: Options) -> Entries:
     """The rows that hold a rating, with ids in ascending order."""
     roles = find_roles(table, options.columns)
-    user_cells, item_cells = table.id_cells([roles["user"], roles["item"]])
-    user_positions, users = encode(user_cells, "user", table.written)
-    item_positions, items = encode(item_cells, "item", table.written)
+    id_cells = dict(zip(("user", "item"), table.id_cells([roles["user"], roles["item"]]), strict=True))
+    (user_positions, users), (item_positions, items) = side_by_side(
+        lambda role: encode(id_cells[role], role, table.written), ["user", "item"]
+    )
     values = _ratings(table, roles["rating"], options) if "rating" in roles else np.ones(len(table.cells))
     notes = (*table.notes, _columns_note(table, roles))
     entries = Entries(user_positions, item_positions, values, users, items, table.locate, notes=notes)

@@ -43,6 +43,8 @@ class Ratings:
         How the input was read and what was dropped.
     split_order : {"random", "user_time", "time"}
         For a training set, how its test set was held out; tuning splits it the same way.
+    sources : tuple of str
+        The files that it was read from, which no output may replace.
     """
 
     rows: Rows
@@ -53,6 +55,7 @@ class Ratings:
     binary: bool = False
     notes: tuple[str, ...] = ()
     split_order: Literal["random", "user_time", "time"] = "random"
+    sources: tuple[str, ...] = ()
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """From a file to a data set."""
 
 import os
+from dataclasses import replace
 from typing import IO, Any
 
 from rrecpy.data.define import define_data, from_table, keywords
@@ -57,4 +58,7 @@ def read_ratings(
     """
     refuse_unknown("read_ratings", options, keywords(read_ratings) + keywords(define_data))
     checked = checked_options(**options)
-    return from_table(read_table(path, Hints(sep, encoding, header, member, checked)), checked)
+    data = from_table(read_table(path, Hints(sep, encoding, header, member, checked)), checked)
+    if isinstance(path, str | os.PathLike):
+        return replace(data, sources=(os.path.abspath(os.path.expanduser(path)),))
+    return data

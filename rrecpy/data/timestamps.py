@@ -39,7 +39,8 @@ def to_times(cells: pd.Series, date_format: str | None, locate: Callable[[int], 
     if cells.dtype.kind in "iuf" and date_format is None and not _are_compact_dates(cells):
         return _epochs(cells)
     codes, distinct = pd.factorize(cells)
-    texts = pd.Series([_text(cell) for cell in distinct.tolist()] + [""], dtype=object)
+    spelled = distinct if distinct.inferred_type == "string" else pd.Index(map(_text, distinct.tolist()))
+    texts = pd.Series(spelled.astype(str).append(pd.Index([""]))).str.strip()
     given = ~texts.str.lower().isin(NOT_GIVEN)
     numbers = pd.Series(rough_numbers(texts[:1000]))
     if date_format is None and _are_compact_dates(numbers):

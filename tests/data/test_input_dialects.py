@@ -146,6 +146,10 @@ def test_a_separator_inside_quotes_is_part_of_the_id():
     assert rows('1::"a::b"::4\n1::c:d::2\n') == [(1, "a::b", 4), (1, "c:d", 2)]
 
 
+def test_quotes_around_part_of_a_cell_between_tabs_are_kept():
+    assert rows('1\t"Heroes" (live)\t4\n1\t"a""b"\t2\n') == [(1, '"Heroes" (live)', 4), (1, 'a"b', 2)]
+
+
 def test_an_empty_cell_between_double_colons():
     assert rows("1::10::::978300760\n1::20::3::978300761\n") == [(1, 20, 3, 978300761)]
 
@@ -176,6 +180,9 @@ def test_quotes_escaped_with_a_backslash():
         ("user;item;plays\n1;10;1,234\n1;20;56\n", "decimal="),
         ("user;item;plays\n1;10;1.234\n1;20;560\n", "decimal="),
         ("0,1,2\n5,10,4\n6,10,3\n", "header="),
+        ("1,1,5\n,2,3\n2,1,4\n", "layout="),
+        ("5,3,2,1\n4,2,2,1\n", "layout="),
+        (",a,b,c\n0,1,1,5\n1,1,2,3\n2,2,1,4\n", "layout="),
         ("user,item,taste,look\n1,10,4,5\n", "'taste', 'look'.*rating="),
         ("userId,movieId,tag\n1,10,funny\n", "rating=False"),
         ("movieId,title,genres\n1,Up,Comedy\n2,Jaws,Horror\n", "user="),

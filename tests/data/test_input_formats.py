@@ -47,11 +47,11 @@ def test_r_files(tmp_path):
     rdata = pytest.importorskip("rdata", minversion="1.0")
     rdata.write_rds(tmp_path / "frame.rds", FRAME.astype({"item": object}))
     assert_holds(read_ratings(tmp_path / "frame.rds"), FRAME)
-    rdata.write_rda(tmp_path / "two.rda", {"a": np.array([[5.0, 0, 3], [3, 4, 0]]), "b": np.eye(2)})
+    rdata.write_rda(tmp_path / "two.rda", {"a": np.array([[5.0, 0, 3], [0, 4, 0]]), "b": np.eye(2)})
     with pytest.raises(ValueError, match=r"member=.*'a', 'b'"):
         read_ratings(tmp_path / "two.rda")
     data = read_ratings(tmp_path / "two.rda", member="a")
-    assert (data.users.tolist(), data.items.tolist(), data.size) == ([1, 2], [1, 2, 3], 4)
+    assert (data.users.tolist(), data.items.tolist(), data.size) == ([1, 2], [1, 2, 3], 3)
 
 
 def test_r_spellings_are_refused_before_the_file_is_opened():

@@ -165,7 +165,7 @@ def test_zero_is_a_rating_in_a_long_table():
         define_data(table, minimum=1)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(60))
 def test_a_long_array_is_never_taken_for_a_matrix(seed):
     rng = np.random.default_rng(seed)
     users, items = rng.choice([3, 8, 60, 900], 2)

@@ -14,6 +14,8 @@ from rrecpy.data.files.text import Content, Text, as_text
 from rrecpy.data.numbers import GROUPED, refuse
 from rrecpy.data.table import EMPTY, Table, blank
 
+# Files with tabs often quote nothing, so a cell such as "Heroes" (live) owns its quotes.
+_QUOTED_WORDS = re.compile(rb'"(?<![^\t\n]")[^"\t\n]+"(?!") *[^\s][^\t\r\n]*')
 _PLAIN_NUMBER = re.compile(r"(-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?)?")
 
 
@@ -58,6 +60,8 @@ def _with_separator(text: Text, sep: str | None) -> tuple[Text, str]:
     if text.quoted and content.find(b"\\") >= 0 and re.search(escaped_end, content, re.MULTILINE):
         # Quotes inside values are escaped with a backslash here, where the standard doubles them.
         content = re.sub(rb'\\([\\"])', lambda found: b'""' if found[1] == b'"' else b"\\", content)
+    if text.quoted and sep == "\t":
+        content = _QUOTED_WORDS.sub(lambda cell: b'"%s"' % cell[0].replace(b'"', b'""'), content)
     return text._replace(content=content), sep
 
 
@@ -89,7 +93,7 @@ def _has_long_decimals(rows: list[Row]) -> bool:
 
 def _checked_ids(ids: pd.Series, body: Body) -> pd.Series:
     """Ids with any separator inside their quotes restored, unless a stray quote swallowed lines into one."""
-    if not body.text.quoted or ids.dtype != object:
+    if not body.text.quoted or ids.dtype.kind != "O":
         return ids
     codes, distinct = pd.factorize(ids)
     texts = [text.replace(f"{STAND_IN} ", body.sep) for text in distinct.tolist()]

@@ -44,11 +44,7 @@ class Body:
             raise self._explained(error) from None
 
         def joined(column: int) -> pd.Series:
-            parts = [columns[column] for columns, _ in pieces]
-            # Integers keep every digit only among objects, once a column has text or very large numbers.
-            exact = {part.dtype.kind for part in parts} <= set("if")
-            cells = np.concatenate(parts, dtype=None if exact else object)
-            return pd.Series(cells, dtype=cells.dtype, copy=False)
+            return pd.concat([columns[column] for columns, _ in pieces], ignore_index=True)
 
         columns = side_by_side(joined, range(self.width))
         return pd.DataFrame(dict(enumerate(columns)), copy=False), any(padded for _, padded in pieces)
@@ -78,11 +74,13 @@ class Body:
                 yield cut
         yield len(content)
 
-    def _piece(self, span: tuple[int, int], as_text: set[int]) -> tuple[list[Array], bool]:
+    def _piece(self, span: tuple[int, int], as_text: set[int]) -> tuple[list[pd.Series], bool]:
         mark, (start, stop) = delimiter(self.sep), span
         piece = np.frombuffer(self.text.content, np.uint8, stop - start, start)
         # pandas takes the width from the first row, and silently makes an index of any cells too many there.
-        first_row = np.frombuffer(mark.join("0" * self.width).encode() + b"\n", np.uint8)
+        # A word in that row keeps a column as text, several times faster than dtype=str does.
+        first_cells = ("x" if column in as_text else "0" for column in range(self.width))
+        first_row = np.frombuffer(mark.join(first_cells).encode() + b"\n", np.uint8)
         piece = np.concatenate([first_row, piece, first_row[-1:]])
         # Skipping spaces slows the parser down, so it is asked for only where it can matter.
         spaced = self.text.quoted or self.text.content.find(b" ", start, stop) >= 0
@@ -92,14 +90,13 @@ class Body:
             io.BytesIO(piece.data),
             sep=r"\s+" if self.sep == SPACES else mark,
             header=None,
-            dtype=dict.fromkeys(as_text, object) or None,
             keep_default_na=False,
             na_values=[""],
             skipinitialspace=spaced,
             low_memory=False,
             **(_EXACT_DECIMALS if self.long_decimals else {}),
         )
-        return [cells.to_numpy()[1:] for _, cells in frame.items()], _has_padded_integers(piece, mark)
+        return [cells.iloc[1:] for _, cells in frame.items()], _has_padded_integers(piece, mark)
 
     def _explained(self, error: Exception) -> ValueError:
         rows = list(self._rows())
