@@ -160,6 +160,11 @@ def _check_signature(spec: Spec) -> None:
             )
 
 
+def own_algorithms() -> dict[str, Spec]:
+    """The algorithms that the user has registered, by their plain names."""
+    return {key: spec for key, spec in _registry.items() if not spec.is_built_in}
+
+
 def find(name: Any) -> Spec:
     """The algorithm that a name stands for."""
     if not isinstance(name, str):

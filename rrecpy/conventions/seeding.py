@@ -23,7 +23,7 @@ class RSeeding(Seeding):
     def __init__(self, seed: Any) -> None:
         self.goes_on = isinstance(seed, RStream)
         self.stream: RStream = seed if self.goes_on else RStream(Seeding(None).seed if seed is None else seed)
-        self.seed = self.stream.seed
+        self.seed, self.is_drawn = self.stream.seed, seed is None
 
     def prepare(self, data: Any) -> Ratings:
         data = super().prepare(data)

@@ -105,6 +105,7 @@ def given_split(train: Any, test: Any, *, seed: Any = None, convention: str = "s
         timestamps=np.concatenate([train.timestamps, test.timestamps])[origin] if is_timed else None,  # type: ignore[arg-type]
         declared=_shared_scale(train, test),
         notes=(),
+        sources=train.sources + test.sources,
     )
     both, seeding = seeded(both, seed, convention)
     return EvalModel(both, 1, origin >= train.size, "a given split", seeding, _order_of(train, test))

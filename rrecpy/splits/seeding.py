@@ -20,6 +20,7 @@ class Seeding:
     def __init__(self, seed: Any) -> None:
         name = 'seed (an RStream needs convention="rrecsys")' if hasattr(seed, "sample_kind") else "seed"
         self.seed = secrets.randbelow(2**31) if seed is None else whole_number(name, seed, 0)
+        self.is_drawn = seed is None
 
     def prepare(self, data: Any) -> Ratings:
         """The data set as this convention sees it."""
