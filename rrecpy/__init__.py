@@ -9,6 +9,7 @@
 from rrecpy.algorithms.model import Model
 from rrecpy.algorithms.parameters import Range
 from rrecpy.algorithms.registry import Algorithm, algorithm, list_algorithms, register_algorithm
+from rrecpy.charts import compare_chart, data_chart, eval_chart, histogram
 from rrecpy.conventions.stream import RStream
 from rrecpy.data.define import define_data
 from rrecpy.data.describe import (
@@ -29,8 +30,11 @@ from rrecpy.evaluation.recommendations import eval_rec, get_auc
 from rrecpy.evaluation.single_lists import eval_ndcg, rank_score
 from rrecpy.models.predicting import predict
 from rrecpy.models.recommending import recommend, recommend_hpr, recommend_mf
+from rrecpy.models.storage import load_model, save_model
 from rrecpy.models.training import rrecsys
 from rrecpy.runtime import checks as _checks
+from rrecpy.selection.comparison import compare
+from rrecpy.selection.tuning import tune
 from rrecpy.splits.folds import EvalModel
 from rrecpy.splits.holdouts import crossfold, holdout
 from rrecpy.splits.kfold import eval_model, given_split
@@ -48,16 +52,22 @@ __all__ = [
     "algorithm",
     "col_averages",
     "col_ratings",
+    "compare",
+    "compare_chart",
     "crossfold",
+    "data_chart",
     "define_data",
+    "eval_chart",
     "eval_model",
     "eval_ndcg",
     "eval_pred",
     "eval_rec",
     "get_auc",
     "given_split",
+    "histogram",
     "holdout",
     "list_algorithms",
+    "load_model",
     "load_movielens",
     "num_ratings",
     "predict",
@@ -71,9 +81,11 @@ __all__ = [
     "row_ratings",
     "rrecsys",
     "sample_ratings",
+    "save_model",
     "sparsity",
     "summary",
     "time_split",
+    "tune",
 ]
 
 

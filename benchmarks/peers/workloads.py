@@ -51,8 +51,8 @@ WORKLOADS = {
         # On small data its threads can lose more to shared cache lines than they gain.
         peer_variants=({}, {"num_threads": 1})),
     "lenskit_funksvd": Workload(
-        "RMSE", 3, _call("rrecpy.lenskit_funksvd", k=40, steps=125, learning_rate=0.002),
-        _call("lenskit.funksvd", features=40, epochs=125, learning_rate=0.002)),
+        "RMSE", 3, _call("rrecpy.lenskit_funksvd", k=40, steps=125, learning_rate=0.002, damping=5),
+        _call("lenskit.funksvd", features=40, epochs=125, learning_rate=0.002, damping=5)),
     "als": Workload(
         "RMSE", 2, _call("rrecpy.als", k=40, steps=10),
         _call("cmfrec.als", k=40, niter=10, lambda_=0.1, scale_lam=True)),

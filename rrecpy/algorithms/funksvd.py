@@ -19,6 +19,9 @@ from rrecpy.runtime.values import Array
 
 # The columns of a user's or item's state: its bias, and what an update keeps of the bias and of the factors.
 BIAS, KEEP_BIAS, KEEP_FACTORS = range(3)
+# A user's bias shows in a few ratings and changes no list. An item's decides lists, and if it were held back as
+# little, items that a few people loved would head them all.
+USER_BIAS_SHARE, _ITEM_BIAS_SHARE = 0.25, 2
 _LEAST_BLOCK = 40_000
 
 
@@ -33,37 +36,46 @@ def funksvd(
     rng: Generator,
     *,
     k: Count = 40,
-    steps: Count = 40,
+    steps: Count = 60,
     learning_rate: Positive = 0.01,
-    reg_coef: NonNegative = 0.02,
-    penalty: NonNegative = 10,
+    reg_coef: NonNegative = 0.03,
+    penalty: NonNegative = 8,
     biases: Flag = True,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> Scorer:
     """mean + b_u + b_i + p_u . q_i, fitted to standardised ratings in a shuffled order.
 
-    The squared parameters of a user or item with n ratings weigh `penalty` + n * `reg_coef`.
+    The squared factors of a user or item with n ratings weigh `penalty` + n * `reg_coef`. A user's bias
+    takes a quarter of `penalty`, and an item's twice it.
     """
     scale = standardise(train, None if biases else 0.0)
     strata = shuffled(train, scale.rows, rng, np.float32, _LEAST_BLOCK)
     counts = train.user_counts, train.item_counts
     factors = random_factors(rng, counts[0], k, 0.05), random_factors(rng, counts[1], k, 0.05)
-    users, items = (new_state(each, learning_rate, reg_coef, penalty, np.float32) for each in counts)
+    users, items = new_states(train, learning_rate, reg_coef, penalty, np.float32)
     step = descent(
         strata, factors, (users, items), (learning_rate, learning_rate * biases, 0), np.zeros(1, np.float32)
     )
     losses = iterate(step, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
-    ridge = Ridge(penalty, reg_coef, penalty if biases else None)
+    ridge = Ridge(penalty, reg_coef, USER_BIAS_SHARE * penalty if biases else None)
     return rating_factors(train, scale, k, factors, (users[:, BIAS], items[:, BIAS]), ridge, losses)
 
 
-def new_state(counts: Array, learning_rate: float, reg_coef: float, penalty: float, dtype: type) -> Array:
-    """Biases of 0. The penalty is spread over a user's or item's ratings."""
-    state = np.zeros((len(counts), 4), dtype)
-    keep = np.maximum(0, 1 - learning_rate * (reg_coef + penalty / np.maximum(counts, 1)))
-    state[:, KEEP_BIAS] = state[:, KEEP_FACTORS] = keep
-    return state
+def new_states(
+    train: Ratings, learning_rate: float, reg_coef: float, penalty: float, dtype: type
+) -> tuple[Array, Array]:
+    """The users' and the items' states, with biases of 0. The penalty is spread over each one's ratings."""
+    states = np.zeros((len(train.users), 4), dtype), np.zeros((len(train.items), 4), dtype)
+    sides = zip(
+        states, (train.user_counts, train.item_counts), (USER_BIAS_SHARE, _ITEM_BIAS_SHARE), strict=True
+    )
+    for state, counts, bias_share in sides:
+        for column, share in ((KEEP_BIAS, bias_share), (KEEP_FACTORS, 1)):
+            state[:, column] = np.maximum(
+                0, 1 - learning_rate * (reg_coef + share * penalty / np.maximum(counts, 1))
+            )
+    return states
 
 
 def descent(

@@ -10,7 +10,7 @@ from rrecpy.algorithms.scorers.base import Scorer
 from rrecpy.algorithms.scorers.neighbours import ItemNeighbours, UserNeighbours
 from rrecpy.data.ratings import Ratings
 
-SimFunct = Literal["cos", "adjcos", "pearson", "jaccard"]
+SimFunct = Literal["cos", "adjcos", "pearson", "residual", "jaccard"]
 _SEARCH = {"neigh": Range(5, 300)}
 
 
@@ -34,7 +34,7 @@ def ubknn(
     train: Ratings,
     rng: Generator,
     *,
-    neigh: Count = 40,
+    neigh: Count = 30,
     sim_funct: SimFunct | None = None,
     co_rated_threshold: Count = 1,
 ) -> Scorer:
@@ -57,10 +57,10 @@ def lenskit_itemitem(train: Ratings, rng: Generator, *, neigh: Count = 20) -> Sc
 
 
 def _measure(train: Ratings, sim_funct: str | None) -> str:
-    """The similarity asked for or, by default, "pearson" for ratings and "cos" where all values are equal."""
+    """The similarity asked for or, by default, "residual" for ratings and "cos" where all values are equal."""
     is_constant = train.binary or train.rows.values.min() == train.rows.values.max()
-    if train.binary and sim_funct in ("adjcos", "pearson"):
+    if train.binary and sim_funct in ("adjcos", "pearson", "residual"):
         raise ValueError(
             f'sim_funct={sim_funct!r} subtracts means, which leaves nothing of binary data. Use "cos".'
         )
-    return sim_funct or ("cos" if is_constant else "pearson")
+    return sim_funct or ("cos" if is_constant else "residual")

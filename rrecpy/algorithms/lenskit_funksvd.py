@@ -59,13 +59,14 @@ def lenskit_funksvd(
     steps: Count = 100,
     learning_rate: Positive = 0.001,
     reg_coef: NonNegative = 0.015,
+    damping: NonNegative = 0,
     shuffle: Flag = True,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> Scorer:
     """persmean plus `k` features, each trained for `steps` passes while the later ones stay at their start of 0.1."""
     require_factor_memory(sum(train.shape), k)
-    baseline = fit_biases(train, item_means(train), damping=0)
+    baseline = fit_biases(train, item_means(train, damping), damping)
     strata = (
         shuffled(train, train.rows, rng, np.float64, _LEAST_BLOCK)
         if shuffle
@@ -95,9 +96,12 @@ def lenskit_funksvd(
     for feature in range(k):
         with portion(1 / k):
             losses[feature] = train_feature(feature)
-    terms = unless_cold(baseline.user_terms, train.user_counts), baseline.item_terms
+    terms = (
+        unless_cold(baseline.user_terms, train.user_counts),
+        unless_cold(baseline.item_terms, train.item_counts),
+    )
     # Stopping after a fixed number of passes regularises too; the penalty stands in for that with new users.
-    ridge = Ridge(penalty=10, per_rating=reg_coef, bias_penalty=0)
+    ridge = Ridge(penalty=10, per_rating=reg_coef, bias_penalty=damping)
     return ClampedFactors(len(train.items), k, *factors, *terms, ridge, *bounds, losses=losses)
 
 

@@ -86,7 +86,9 @@ class Model:
     ) -> Self:
         """Fit `algorithm` to `data`."""
         scorer, spec = fit(algorithm, data, rng), algorithm.spec
-        params = dict(algorithm.params) | (scorer.tuning.trials[scorer.tuning.best] if scorer.tuning else {})
+        params = (
+            dict(algorithm.params) | (scorer.tuning.params if scorer.tuning else {}) | dict(algorithm.given)
+        )
         return cls(spec.name, spec.task, params, data, scorer, spec.fallback, seed, tie_seed)
 
     @property
@@ -113,7 +115,7 @@ class Model:
         params = ", ".join(f"{name}={value!r}" for name, value in self.params.items() if value is not None)
         users, items = self.data.shape
         return (
-            f"Model: {self.algorithm}({params}){', tuned' if self.scorer.tuning else ''}\n"
+            f"Model: {self.algorithm}({params})\n"
             f"trained on {self.data.size:,} ratings by {users:,} users on {items:,} items; "
             f"seed {self.seed}; {self.convention} convention"
         )

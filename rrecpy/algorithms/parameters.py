@@ -33,11 +33,22 @@ Flag = Annotated[bool, Check(_flag)]
 
 @dataclass(frozen=True)
 class Range:
-    """Where `tune` searches a number: from `low` to `high`, among whole numbers if both are ints."""
+    """Where `tune` searches a number: from `low` to `high`, evenly in the logarithm unless ``log=False``.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> rr.tune("ease", {"reg_coef": rr.Range(10, 1000)}, metric="nDCG")
+    tuned ease
+    """
 
     low: float
     high: float
     log: bool = True
+
+    def __post_init__(self) -> None:
+        if number("low", self.low) >= number("high", self.high) or (self.log and self.low <= 0):
+            raise ValueError(f"{self} needs low below high, and above 0 unless log=False.")
 
 
 def checked(name: str, value: Any, annotation: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, TypeVar
 
@@ -72,6 +72,11 @@ class Algorithm:
         """Every parameter's value, defaults included."""
         defaults = {name: parameter.default for name, parameter in self.spec.parameters.items()}
         return MappingProxyType(defaults | dict(self.given))
+
+    def aimed_at(self, top_n: int | None, positive_threshold: float | None) -> "Algorithm":
+        """Tell an algorithm that tunes itself how its lists will be judged. Others stay as they are."""
+        aim = getattr(self.spec.train, "aimed_at", None)
+        return replace(self, spec=replace(self.spec, train=aim(top_n, positive_threshold))) if aim else self
 
     def __repr__(self) -> str:
         given = ", ".join(f"{name}={value!r}" for name, value in self.given)

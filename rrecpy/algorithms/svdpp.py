@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from rrecpy.algorithms.funksvd import BIAS, KEEP_BIAS, KEEP_FACTORS, new_state
+from rrecpy.algorithms.funksvd import BIAS, KEEP_BIAS, KEEP_FACTORS, USER_BIAS_SHARE, new_states
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.scorers.base import Scorer
@@ -33,8 +33,8 @@ def svdpp(
     train: Ratings,
     rng: Generator,
     *,
-    k: Count = 32,
-    steps: Count = 40,
+    k: Count = 20,
+    steps: Count = 20,
     learning_rate: Positive = 0.01,
     reg_coef: NonNegative = 0.02,
     penalty: NonNegative = 10,
@@ -49,7 +49,7 @@ def svdpp(
     scale = standardise(train)
     rows, counts = _shuffled_within_rows(scale.rows, rng), (train.user_counts, train.item_counts)
     p, q, y = (random_factors(rng, each, k, 0.03) for each in (*counts, counts[1]))
-    users, items = (new_state(each, learning_rate, reg_coef, penalty, np.float32) for each in counts)
+    users, items = new_states(train, learning_rate, reg_coef, penalty, np.float32)
     active, scratch, rate = np.flatnonzero(counts[0]), padded_zeros(3, k), np.float32(learning_rate)
 
     def step() -> float:
@@ -62,7 +62,7 @@ def svdpp(
     losses = iterate(step, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
     weights = rows.with_values(rows.spread(np.maximum(counts[0], 1) ** -0.5))
     p += dense_product(weights, np.arange(len(p)), y)
-    ridge = Ridge(penalty, reg_coef, penalty)
+    ridge = Ridge(penalty, reg_coef, USER_BIAS_SHARE * penalty)
     return rating_factors(train, scale, k, (p, q), (users[:, BIAS], items[:, BIAS]), ridge, losses)
 
 

@@ -40,9 +40,13 @@ def iterate(
     return np.array(losses)
 
 
-def diverged(evidence: str) -> ValueError:
-    """The error for training that has blown up."""
-    return ValueError(
+class Diverged(ValueError):
+    """Training has blown up."""
+
+
+def diverged(evidence: str) -> Diverged:
+    """The error, with its remedies."""
+    return Diverged(
         f"Training diverged: {evidence}. Lower learning_rate or raise the regularisation. If the ratings are "
         "counts, take their logarithm, or define the data with binary=True and use a ranker such as wals."
     )

@@ -54,11 +54,11 @@ def wals(
     train: Ratings,
     rng: Generator,
     *,
-    k: Count = 32,
+    k: Count = 64,
     steps: Count = 10,
-    reg_coef: Positive = 10,
+    reg_coef: Positive | None = None,
     scheme: Scheme = "uni",
-    delta: Positive = 0.4,
+    delta: Positive = 0.25,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> Scorer:
@@ -66,11 +66,16 @@ def wals(
 
     That weight is uniform ("uni"), proportional to the user's interactions ("uo") or to the users that the item
     lacks ("io"), or the mean of those two ("co").
+
+    `reg_coef` weighs the squared factors. It acts as a threshold on singular values, so by default it follows those
+    of noise: the fourth root of (interactions per user x interactions per item).
     """
     uniform, by_user, by_item = {"uni": (1, 0, 0), "uo": (0, 1, 0), "io": (0, 0, 1), "co": (0, 0.5, 0.5)}[
         scheme
     ]
     active_users = np.count_nonzero(train.user_counts)
+    if reg_coef is None:
+        reg_coef = (train.size**2 / active_users / np.count_nonzero(train.item_counts)) ** 0.25
     weights = delta * uniform, delta * by_user * active_users / train.size
     lacking = active_users - train.item_counts
     item_weights = delta * by_item * lacking / (lacking[train.item_counts > 0].mean() or 1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from rrecpy.algorithms.funksvd import BIAS, descent, new_state
+from rrecpy.algorithms.funksvd import BIAS, descent, new_states
 from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Positive
 from rrecpy.algorithms.scorers.base import Scorer
 from rrecpy.algorithms.scorers.factors import RankingFactors, RatingFactors, Ridge
@@ -49,9 +49,7 @@ def funksvd(
     )
     # rrecsys divides in single precision.
     p, q = (padded_copy(start[:, -k:] * math.sqrt(np.float32(0.5 / k)), np.float64) for start in starts)
-    users, items = (
-        new_state(np.ones(len(start)), learning_rate, reg_coef, 0, np.float64) for start in starts
-    )
+    users, items = new_states(train, learning_rate, reg_coef, 0, np.float64)
     users[:, BIAS], items[:, BIAS] = (start[:, 0] * biases for start in starts)
     mean = np.array([train.rows.values.mean() * biases])
     rates = learning_rate, learning_rate * biases, learning_rate * biases

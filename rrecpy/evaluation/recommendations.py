@@ -82,13 +82,12 @@ def eval_rec(
     """
     algorithm = convention_of(e).configure(alg, params, e.data, _KEYWORDS)
     by = one_of("by", by, (*VIEWS, "tuning"))
+    ranking, cutoffs = ranking_for(e.data, positive_threshold, top_n_gen), cutoffs_of(top_n)
+    algorithm = algorithm.aimed_at(max(cutoffs), positive_threshold)
     if by == "tuning":
         tables = run_folds(e, [algorithm], tuning_table, n_jobs, progress)
         return labelled(pd.concat(tables, ignore_index=True), e, algorithm)
-    ranking = ranking_for(e.data, positive_threshold, top_n_gen)
-    request = ListRequest(
-        cutoffs_of(top_n), ranking, number("alpha", alpha, 0, above=True), metric_names(metrics, by)
-    )
+    request = ListRequest(cutoffs, ranking, number("alpha", alpha, 0, above=True), metric_names(metrics, by))
     view = VIEWS[by]
     results = run_folds(e, [algorithm], lambda trial: view.of_fold(trial, request), n_jobs, progress)
     tables = [
@@ -145,6 +144,6 @@ def get_auc(
     algorithm = convention.configure(alg, params, e.data, ("positive_threshold", "by", "n_jobs", "progress"))
     view = VIEWS[one_of("by", by, ("fold", "user"))]
     ranking = ranking_for(e.data, positive_threshold, needed=convention.auc_needs_threshold)
-    request = ListRequest([1], ranking, 1, ["AUC"])
+    request, algorithm = ListRequest([1], ranking, 1, ["AUC"]), algorithm.aimed_at(None, positive_threshold)
     results = run_folds(e, [algorithm], lambda trial: view.of_fold(trial, request)[0], n_jobs, progress)
     return labelled(view.combine(results, e, request), e, algorithm)

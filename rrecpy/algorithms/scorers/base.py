@@ -19,12 +19,14 @@ _LEAST_USERS = 32  # Fewer rows than this would starve BLAS.
 
 @dataclass(frozen=True)
 class Tuning:
-    """What `tune` tried, a dict of parameters for each trial; what each scored; and which it chose."""
+    """What `tune` tried, a dict of parameters for each trial; what each scored; which it chose; and
+    all the parameters of the final training."""
 
     metric: str
     trials: list[dict[str, Any]]
     scores: list[float]
     best: int
+    params: dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)

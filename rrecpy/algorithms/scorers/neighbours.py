@@ -7,12 +7,15 @@ from typing import ClassVar
 import numpy as np
 
 from rrecpy.algorithms.scorers.base import BlockScorer, Scorer, group_pairs
-from rrecpy.algorithms.scorers.bias import item_means, user_means
+from rrecpy.algorithms.scorers.bias import item_means, ratio, user_means
 from rrecpy.algorithms.scorers.products import sparse_product
 from rrecpy.algorithms.scorers.similarity import Similarity, nearest, neighbour_averages, unit_rows
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.values import Array, frozen, lazy
+
+# A bias from few ratings is mostly noise, and subtracting it would add that noise to every similarity.
+_RESIDUAL_DAMPING = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +47,22 @@ class NeighbourScorer(Scorer):
     def similarity(self) -> Similarity:
         raise NotImplementedError
 
-    @lazy
-    def _item_means(self) -> Array:
-        return item_means(self.train, cold=np.nan)
-
-    def _vectors(self, rows: Rows, own_means: Array, other_means: Array) -> Rows:
-        """Rows whose products are similarities. `other_means` belong to the columns."""
+    def _vectors(self, rows: Rows, trained: Rows, columns: int) -> Rows:
+        """Rows whose products are similarities. What is subtracted for each column comes from `trained`."""
         if self.sim_funct == "jaccard":
             return rows.pattern()
-        if self.sim_funct == "pearson":
-            rows = rows.with_values(rows.values - rows.spread(own_means))
-        elif self.sim_funct == "adjcos":
-            rows = rows.with_values(np.nan_to_num(rows.values - other_means[rows.indices], copy=False))
+        is_same = rows is trained
+        if self.sim_funct in ("pearson", "residual"):
+            rows = self._centred(rows)
+            trained = rows if is_same else self._centred(trained)
+        if self.sim_funct in ("adjcos", "residual"):
+            counts, sums = trained.column_totals(columns)
+            means = ratio(sums, counts + _RESIDUAL_DAMPING * (self.sim_funct == "residual"), 0.0)
+            rows = rows.with_values(rows.values - means[rows.indices])
         return unit_rows(rows, max(abs(self.train.minimum), abs(self.train.maximum)))
+
+    def _centred(self, rows: Rows) -> Rows:
+        raise NotImplementedError
 
     def _compare(self, targets: Rows, candidates: Rows, shared_axis: int) -> Similarity:
         right = candidates.transposed(shared_axis)
@@ -77,8 +83,15 @@ class ItemNeighbours(NeighbourScorer):
     @lazy
     def similarity(self) -> Similarity:
         columns = self.train.rows.transposed(self.n_items)
-        vectors = self._vectors(columns, self._item_means, user_means(self.train))
+        vectors = self._vectors(columns, columns, len(self.train.users))
         return self._compare(vectors, vectors, len(self.train.users))
+
+    def _centred(self, rows: Rows) -> Rows:
+        return rows.with_values(rows.values - rows.spread(self._item_means))
+
+    @lazy
+    def _item_means(self) -> Array:
+        return item_means(self.train)
 
     @lazy
     def _offsets(self) -> Rows:
@@ -117,15 +130,17 @@ class UserNeighbours(NeighbourScorer):
 
     @lazy
     def similarity(self) -> Similarity:
-        candidates = targets = self._vectors(self.train.rows, user_means(self.train), self._item_means)
+        candidates = targets = self._vectors(self.train.rows, self.train.rows, self.n_items)
         if self.profiles is not self.train:
-            targets = self._vectors(self.profiles.rows, user_means(self.profiles), self._item_means)
+            targets = self._vectors(self.profiles.rows, self.train.rows, self.n_items)
         return self._compare(targets, candidates, self.n_items)
 
     @lazy
     def _offsets(self) -> Rows:
-        rows = self.train.rows
-        return rows.with_values(rows.values - rows.spread(user_means(self.train))).transposed(self.n_items)
+        return self._centred(self.train.rows).transposed(self.n_items)
+
+    def _centred(self, rows: Rows) -> Rows:
+        return rows.with_values(rows.values - rows.spread(ratio(rows.sums(rows.values), rows.lengths(), 0.0)))
 
     def pairs(self, users: Array, items: Array) -> Array:
         pairs = group_pairs(users, items)

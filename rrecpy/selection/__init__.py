@@ -1,0 +1,1 @@
+"""Choosing: among algorithms, and among one algorithm's parameters."""
