@@ -28,6 +28,8 @@ from rrecpy.data.sample import sample_ratings
 from rrecpy.evaluation.predictions import eval_pred
 from rrecpy.evaluation.recommendations import eval_rec, get_auc
 from rrecpy.evaluation.single_lists import eval_ndcg, rank_score
+from rrecpy.experiments.result import ExperimentResult
+from rrecpy.experiments.train_test import train_test
 from rrecpy.models.predicting import predict
 from rrecpy.models.recommending import recommend, recommend_hpr, recommend_mf
 from rrecpy.models.storage import load_model, save_model
@@ -45,6 +47,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Algorithm",
     "EvalModel",
+    "ExperimentResult",
     "Model",
     "RStream",
     "Range",
@@ -85,6 +88,7 @@ __all__ = [
     "sparsity",
     "summary",
     "time_split",
+    "train_test",
     "tune",
 ]
 

@@ -1,0 +1,1 @@
+"""Experiments: data sets x folds x algorithms x metrics, with results that are kept."""
