@@ -173,7 +173,5 @@ def _averages(data: Ratings, owners: Array, counts: pd.Series, damping: float) -
 
 def _checked(data: Ratings) -> Ratings:
     if not isinstance(data, Ratings):
-        raise TypeError(
-            f"Expected a data set, not {type(data).__name__}. Make one with define_data or read_ratings."
-        )
+        raise TypeError(f"Expected a data set, not {type(data).__name__}. Make one with define_data or read_ratings.")
     return data

@@ -92,9 +92,7 @@ def _without_unused_ids(entries: Entries, written: bool) -> Entries:
 
     user_positions, users = used(entries.user_positions, entries.users, "user")
     item_positions, items = used(entries.item_positions, entries.items, "item")
-    return replace(
-        entries, user_positions=user_positions, item_positions=item_positions, users=users, items=items
-    )
+    return replace(entries, user_positions=user_positions, item_positions=item_positions, users=users, items=items)
 
 
 def _with_complete_times(entries: Entries, asked_for: bool) -> Entries:

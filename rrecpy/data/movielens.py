@@ -30,18 +30,10 @@ class Archive(NamedTuple):
 ARCHIVES = {
     "100k": Archive("ml-100k/u.data", 1, "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229"),
     "1m": Archive("ml-1m/ratings.dat", 1, "a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20"),
-    "10m": Archive(
-        "ml-10M100K/ratings.dat", 0.5, "813c411ccb6122564edfe752e7f80c4dcc5aa25fa94c93622f6877a7ba252862"
-    ),
-    "20m": Archive(
-        "ml-20m/ratings.csv", 0.5, "96f243c338a8665f6bcc89c53edf6ee39162a846940de6b7c8c48aeada765ff3"
-    ),
-    "25m": Archive(
-        "ml-25m/ratings.csv", 0.5, "8b21cfb7eb1706b4ec0aac894368d90acf26ebdfb6aced3ebd4ad5bd1eb9c6aa"
-    ),
-    "32m": Archive(
-        "ml-32m/ratings.csv", 0.5, "e4a68655d7386b8f95f2f2424b2ff975dfdd15ffd59e0d864a14dca43e99d6ee"
-    ),
+    "10m": Archive("ml-10M100K/ratings.dat", 0.5, "813c411ccb6122564edfe752e7f80c4dcc5aa25fa94c93622f6877a7ba252862"),
+    "20m": Archive("ml-20m/ratings.csv", 0.5, "96f243c338a8665f6bcc89c53edf6ee39162a846940de6b7c8c48aeada765ff3"),
+    "25m": Archive("ml-25m/ratings.csv", 0.5, "8b21cfb7eb1706b4ec0aac894368d90acf26ebdfb6aced3ebd4ad5bd1eb9c6aa"),
+    "32m": Archive("ml-32m/ratings.csv", 0.5, "e4a68655d7386b8f95f2f2424b2ff975dfdd15ffd59e0d864a14dca43e99d6ee"),
     "latest-small": Archive(
         "ml-latest-small/ratings.csv", 0.5, "696d65a3dfceac7c45750ad32df2c259311949efec81f0f144fdfb91ebc9e436"
     ),
@@ -106,9 +98,7 @@ def _download(name: str) -> Path:
     cache = Path(os.environ.get("RRECPY_DATA") or pooch.os_cache("rrecpy")).expanduser()
     if not (cache / file).exists():
         print(TERMS, file=sys.stderr)
-    remedy = (
-        f"Get {SOURCE}{file} another way, then call load_movielens({name!r}, path=<the zip or its folder>)."
-    )
+    remedy = f"Get {SOURCE}{file} another way, then call load_movielens({name!r}, path=<the zip or its folder>)."
     try:
         checksum = f"sha256:{ARCHIVES[name].sha256}"
         return Path(pooch.retrieve(SOURCE + file, checksum, file, cache, progressbar=sys.stderr.isatty()))

@@ -53,9 +53,7 @@ _TIERS = {
         "time t",
     ),
 }
-_RANKED = {
-    name: (role, rank) for role, tiers in _TIERS.items() for rank, tier in enumerate(tiers) for name in tier
-}
+_RANKED = {name: (role, rank) for role, tiers in _TIERS.items() for rank, tier in enumerate(tiers) for name in tier}
 _ROW_LABEL = re.compile(r"|unnamed\d+|index|id|row|rowid|rownames?|name")
 _OTHER = re.compile(r"fold|partition|split|year|month|day|age|date(day|month|year|hour|minute|second)")
 _ID_WORD = re.compile(r".*([\W_](id|Id|ID)|[a-z](Id|ID))")

@@ -30,9 +30,7 @@ def to_numbers(cells: pd.Series, options: Options) -> Array:
     decimal = options.decimal or _decimal_mark([value for value in values if isinstance(value, str)])
     marks = NOT_GIVEN | set(options.missing)
     numbers = [
-        (np.nan if value in marks else _from_text(value, decimal))
-        if isinstance(value, str)
-        else _float(value)
+        (np.nan if value in marks else _from_text(value, decimal)) if isinstance(value, str) else _float(value)
         for value in values
     ]
     return np.array([*numbers, np.nan], dtype=np.float64)[codes]

@@ -10,9 +10,7 @@ from rrecpy.runtime.values import Array
 
 def as_mask(key: Any, ids: pd.Index, what: str) -> Array:
     """True for each id that a slice of positions, a boolean array or a boolean Series selects."""
-    if isinstance(key, slice) and all(
-        isinstance(end, int | np.integer | None) for end in (key.start, key.stop)
-    ):
+    if isinstance(key, slice) and all(isinstance(end, int | np.integer | None) for end in (key.start, key.stop)):
         mask = np.zeros(len(ids), bool)
         mask[key] = True
         return mask

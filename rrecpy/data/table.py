@@ -128,9 +128,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
         return data.to_pandas(integer_object_nulls=True)
     if library == "xarray":
         labels = [data.indexes.get(axis) for axis in data.dims]
-        return pd.DataFrame(
-            data.to_numpy(), *(axis if axis is None else axis.rename(None) for axis in labels)
-        )
+        return pd.DataFrame(data.to_numpy(), *(axis if axis is None else axis.rename(None) for axis in labels))
     if isinstance(data, np.ndarray):
         if data.ndim != (1 if data.dtype.names else 2):
             raise ValueError(f"An array of ratings needs two dimensions; this one has shape {data.shape}.")
@@ -140,9 +138,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, Mapping | list | tuple):
         return pd.DataFrame(data)
     hint = "To read a file, call read_ratings." if isinstance(data, str | PathLike) else ""
-    raise TypeError(
-        f"Expected a table, an array or a sparse matrix, not {type(data).__name__}. {hint}".rstrip()
-    )
+    raise TypeError(f"Expected a table, an array or a sparse matrix, not {type(data).__name__}. {hint}".rstrip())
 
 
 def _from_polars(column: Any) -> Any:

@@ -37,15 +37,11 @@ def wide_entries(table: Table, layout: str, options: Options) -> Entries:
     row_labels: Any = table.cells.index
     if label_column >= 0:
         row_labels = table.id_cells([label_column])[0]
-        rows = np.flatnonzero(
-            (encode(row_labels, row_role, table.written)[0] >= 0) | ~np.isnan(matrix).all(1)
-        )
+        rows = np.flatnonzero((encode(row_labels, row_role, table.written)[0] >= 0) | ~np.isnan(matrix).all(1))
         matrix, row_labels = matrix[rows], row_labels.iloc[rows]
     elif row_labels.equals(pd.RangeIndex(len(matrix))) and row_labels.name is None:
         row_labels = row_labels + table.first_id
-    column_labels = (
-        pd.RangeIndex(len(columns)) + table.first_id if table.names is None else table.names[columns]
-    )
+    column_labels = pd.RangeIndex(len(columns)) + table.first_id if table.names is None else table.names[columns]
     row_ids = _axis(row_labels, row_role, table.written, notes)
     column_ids = _axis(column_labels, column_role, table.written, notes)
 
@@ -102,9 +98,7 @@ def _matrix(table: Table, columns: list[int], options: Options) -> Array:
         row, column = divmod(cell, len(columns))
         return f"{shown(cells.iat[row, column])} at {table.locate(row)}, {table.title(columns[column])}"
 
-    remedy = (
-        "Correct them, name a mark for 'not rated' with missing=, or pass layout='long' for a long table."
-    )
+    remedy = "Correct them, name a mark for 'not rated' with missing=, or pass layout='long' for a long table."
     refuse(np.isinf(matrix), _NOT_NUMBERS, describe, remedy)
     return matrix
 

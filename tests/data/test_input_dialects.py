@@ -150,6 +150,14 @@ def test_quotes_around_part_of_a_cell_between_tabs_are_kept():
     assert rows('1\t"Heroes" (live)\t4\n1\t"a""b"\t2\n') == [(1, '"Heroes" (live)', 4), (1, 'a"b', 2)]
 
 
+def test_spaces_separate_only_where_other_marks_do_not():
+    assert rows('1 "Matrix, The" 4\n1 "Fly, The" 2\n') == [(1, "Fly, The", 2), (1, "Matrix, The", 4)]
+    assert rows("User 1, Item 2, 4\nUser 1, Item 3, 2\n") == [
+        ("User 1", "Item 2", 4),
+        ("User 1", "Item 3", 2),
+    ]
+
+
 def test_an_empty_cell_between_double_colons():
     assert rows("1::10::::978300760\n1::20::3::978300761\n") == [(1, 20, 3, 978300761)]
 
@@ -289,9 +297,7 @@ def test_a_mapped_file_in_pieces_with_line_breaks_inside_quotes(tmp_path, monkey
     monkeypatch.setattr(formats, "_MAPPED_FROM", 0)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 50)
     path = tmp_path / "ratings.csv"
-    path.write_text(
-        "user,item,rating,note\n" + "".join(f'{n},1,{n % 5},"a\n9,9,9,b\nc"\n' for n in range(40))
-    )
+    path.write_text("user,item,rating,note\n" + "".join(f'{n},1,{n % 5},"a\n9,9,9,b\nc"\n' for n in range(40)))
     assert read_ratings(path).rows.values.tolist() == [n % 5 for n in range(40)]
 
 
@@ -320,9 +326,7 @@ def tables_and_files(draw):
         return draw(st.sampled_from(choices))
 
     cells = [pick(*ID_KINDS), pick(*ID_KINDS), pick(*RATING_KINDS), st.integers(8 * 10**8, 2 * 10**9)]
-    table = draw(
-        st.lists(st.tuples(*cells[: pick(3, 4)]), min_size=2, max_size=12, unique_by=lambda row: row[:2])
-    )
+    table = draw(st.lists(st.tuples(*cells[: pick(3, 4)]), min_size=2, max_size=12, unique_by=lambda row: row[:2]))
     sep, has_header, quote_all = pick(",", "\t", ";", "|", " ", "::"), pick(True, False), pick(False, True)
     decimal, order = pick(".", ","), list(range(len(table[0])))
     lines = [[str(cell).replace(".", decimal) for cell in row] for row in table]

@@ -88,9 +88,7 @@ def test_sorting_and_merging_agree_with_pandas(key_bits, monkeypatch):
     monkeypatch.setattr(sorting, "KEY_BITS", key_bits)
     monkeypatch.setattr(blocks, "BLOCK", 300)
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(
-        {name: rng.integers(0, 60, 2000) for name in ("user", "item", "rating", "timestamp")}
-    )
+    frame = pd.DataFrame({name: rng.integers(0, 60, 2000) for name in ("user", "item", "rating", "timestamp")})
     newest = frame.sort_values("timestamp", kind="stable").groupby(["user", "item"], as_index=False).last()
     pd.testing.assert_frame_equal(define_data(frame, duplicates="last").to_frame(), newest, check_dtype=False)
     mean = frame.groupby(["user", "item"], as_index=False).agg({"rating": "mean", "timestamp": "max"})

@@ -37,9 +37,7 @@ def read_delimited(content: Content, hints: Hints) -> Table:
         refuse(~blank(cells.pop(column)), too_many(width), lambda row: f"at {body.locate(row)}", QUOTE_THEM)
 
     def exact(columns: list[int]) -> list[pd.Series]:
-        kept = all(
-            column in textual or (cells[column].dtype == np.int64 and not padded) for column in columns
-        )
+        kept = all(column in textual or (cells[column].dtype == np.int64 and not padded) for column in columns)
         source = cells if kept else body.parse(textual | set(columns))[0]
         return [_checked_ids(source[column], body) for column in columns]
 
@@ -86,9 +84,7 @@ def _text_columns(rows: list[Row], sep: str) -> set[int]:
 
 def _has_long_decimals(rows: list[Row]) -> bool:
     """Whether numbers have more digits than the parser's quick conversion gets exactly right."""
-    return any(
-        len(cell) > 15 and "." in cell and _PLAIN_NUMBER.fullmatch(cell) for row in rows for cell in row
-    )
+    return any(len(cell) > 15 and "." in cell and _PLAIN_NUMBER.fullmatch(cell) for row in rows for cell in row)
 
 
 def _checked_ids(ids: pd.Series, body: Body) -> pd.Series:

@@ -90,9 +90,7 @@ def _zip(content: bytes, hints: Hints) -> Table:
             return _workbook(content, hints)
         files = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
         clutter = (".", "readme", "licen")
-        name = hints.choose(
-            [name for name in files if not Path(name).name.lower().startswith(clutter)], "file"
-        )
+        name = hints.choose([name for name in files if not Path(name).name.lower().startswith(clutter)], "file")
         table = _parse(archive.read(name), replace(hints, member=None))
     return replace(table, notes=(f"Read {name!r} from the zip.", *table.notes))
 
@@ -131,9 +129,7 @@ def _r_object(content: bytes, hints: Hints) -> Table:
     objects = found if is_workspace else {"": found}
     tables = {str(name): value for name, value in objects.items() if getattr(value, "ndim", 0) == 2}
     if not tables:
-        raise ValueError(
-            "The R file holds no matrix or data frame. In R, save one: saveRDS(as.matrix(x), f)."
-        )
+        raise ValueError("The R file holds no matrix or data frame. In R, save one: saveRDS(as.matrix(x), f).")
     value = tables[hints.choose(list(tables), "object")]
     if isinstance(value, pd.DataFrame):
         return as_table(value)

@@ -41,9 +41,7 @@ def find_start(rows: list[Row], hints: Hints) -> Start:
     # A single row that starts with a lone # may be a header; several are comments.
     marked = [index for index in filled if rows[index][0] in ("#", "%")]
     comments = marked if len(marked) > 1 else []
-    untitled = [
-        index for index in filled if index not in comments and not _is_title(rows[index], widths)
-    ] or filled
+    untitled = [index for index in filled if index not in comments and not _is_title(rows[index], widths)] or filled
     named = [index for index in filled[:30] if names_ids(rows[index]) and hints.header is not False]
     # A title such as "User ratings, by movie" can pass for names, but is seldom as wide as the table.
     first = min(named, key=lambda index: len(rows[index]) not in widths) if named else untitled[0]
@@ -141,9 +139,7 @@ def _labels_a_matrix(row: Row, body: list[Row], layout: str | None) -> bool:
     if layout is None and len(row) < 5:
         return False
     ids = list(map(int, labels))
-    values = [
-        float(cell.replace(",", ".")) for cells in body for cell in cells[1:50] if NUMBER.fullmatch(cell)
-    ]
+    values = [float(cell.replace(",", ".")) for cells in body for cell in cells[1:50] if NUMBER.fullmatch(cell)]
     highest = max(values, default=0)
     counts_up = len(ids) > 3 and ids == list(range(ids[0], ids[0] + len(ids))) and not corner.isdecimal()
     return counts_up or (max(ids) > 2 * highest and highest <= 100)

@@ -106,9 +106,7 @@ class Body:
         if "EOF inside string" not in str(error):
             return ValueError(f"Cannot split the file into rows ({error}). {QUOTE_THEM}")
         line = rows[-1][0] if rows else self.skipped + 1
-        return ValueError(
-            f"A quote opens at or just after line {line} and is never closed. Close or remove it."
-        )
+        return ValueError(f"A quote opens at or just after line {line} and is never closed. Close or remove it.")
 
 
 def _replace_pairs(piece: Array, pair: bytes) -> None:

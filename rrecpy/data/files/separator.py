@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 
 from rrecpy.data.files.header import HEAD_ROWS, Row, names_ids, usual_width
 from rrecpy.data.numbers import NUMBER
@@ -43,7 +43,7 @@ def find_separator(lines: list[str]) -> str:
     }
     usable = {sep: rows for sep, rows in splits.items() if rows and _splits_data(rows)}
     # Spaces also occur inside values and around other separators, so they count only as a last resort.
-    if SPACES in usable and len(usable) > 1 and not _only_spaces_separate(usable):
+    if SPACES in usable and len(usable) > 1 and not _spaces_compete(usable):
         del usable[SPACES]
     if not usable:
         raise ValueError(
@@ -64,8 +64,23 @@ def _merit(rows: list[Row]) -> tuple[bool, int, int]:
     return any(map(names_ids, rows[:30])), numbers, len(regular)
 
 
-def _only_spaces_separate(usable: dict[str, list[Row]]) -> bool:
-    """Whether the commas that seem to split the rows are all decimal commas."""
+def _spaces_compete(usable: dict[str, list[Row]]) -> bool:
+    """Whether spaces give a regular table, while other marks are decimal commas or parts of ids."""
     rows = usable[SPACES]
-    marked = [cell for row in rows[len(rows) // 2 :] for cell in row if "," in cell]
-    return set(usable) == {SPACES, ","} and usual_width(rows) > 2 and all(map(NUMBER.fullmatch, marked))
+    rivals = {sep: split for sep, split in usable.items() if sep != SPACES}
+    if "\t" in rivals or any(_merit(split)[0] for split in rivals.values()):
+        return False
+    if usual_width(rows) < 3 or not _is_regular(rows):
+        return False
+    regular = {sep for sep, split in rivals.items() if _is_regular(split)}
+    commas = [cell for row in rows[len(rows) // 2 :] for cell in row if "," in cell]
+    decimal_commas = all(NUMBER.fullmatch(cell) and not cell.endswith(",") for cell in commas)
+    return _merit(rows)[0] or not regular or (regular == {","} and decimal_commas)
+
+
+def _is_regular(rows: list[Row]) -> bool:
+    """Whether, below any titles, rows are equally wide and no cell ends inside a pair of quotes."""
+    width = usual_width(rows)
+    table = list(dropwhile(lambda row: len(row) != width, rows))
+    cut = any(' "' in cell and cell.rpartition(' "')[2].count('"') % 2 == 0 for row in table for cell in row)
+    return all(len(row) == width for row in table) and (width > 2 or not cut)

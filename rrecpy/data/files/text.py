@@ -52,9 +52,7 @@ def as_text(content: Content, encoding: str | None) -> Text:
         try:
             content = str(content, encoding).removeprefix("\ufeff").encode()
         except (UnicodeError, LookupError) as error:
-            raise ValueError(
-                f"Cannot read the file as {encoding} ({error}). Pass the right encoding=."
-            ) from None
+            raise ValueError(f"Cannot read the file as {encoding} ({error}). Pass the right encoding=.") from None
         found = _survey(content)
     if found.nul:
         raise ValueError(
@@ -74,8 +72,6 @@ def _survey(content: Content) -> _Survey:
         part, after = everything[block], everything[block.start + 1 : block.stop + 1]
         returns = part[: len(after)] == ord("\r")
         lone_return = returns.any() and (returns & (after != ord("\n"))).any()
-        return _Survey(
-            part.max(initial=0) > 127, part.min(initial=1) == 0, ord('"') in part, bool(lone_return)
-        )
+        return _Survey(part.max(initial=0) > 127, part.min(initial=1) == 0, ord('"') in part, bool(lone_return))
 
     return _Survey(*map(any, zip(*in_blocks(survey, len(everything), 1 << 20), strict=True)))
