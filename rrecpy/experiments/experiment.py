@@ -100,9 +100,7 @@ def run_experiment(
     if scheduler is not None and missing:
         fresh = iter(run_on_cluster(scheduler, [tasks[place] for place in missing], keep, n_jobs, progress))
     else:
-        fresh = iter(
-            run_tasks(work, range(len(missing)), title="experiment", n_jobs=n_jobs, progress=progress)
-        )
+        fresh = iter(run_tasks(work, range(len(missing)), title="experiment", n_jobs=n_jobs, progress=progress))
     results = [outcome or next(fresh) for outcome in kept]
     manifest = manifest_of(tasks, results, experiment.metrics, digests, len(tasks) - len(missing))
     result = ExperimentResult(tasks, results, experiment.layout, manifest)
@@ -154,6 +152,4 @@ def _applying(
     if applying := tuple(metric for metric in metrics if not metric.reads_predictions):
         return applying, False
     cause = f"{dataset} is binary" if e.data.binary else f"{entry.algorithm.name} only ranks items"
-    raise ValueError(
-        f"{cause}, so there are no predicted ratings to measure. Give top_n to measure its lists."
-    )
+    raise ValueError(f"{cause}, so there are no predicted ratings to measure. Give top_n to measure its lists.")

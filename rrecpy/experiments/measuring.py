@@ -58,9 +58,7 @@ def measure(trial: Trial, request: Request) -> Outcome:
     return Outcome(*seconds, overall, users, per_user, predicted.predictions if predicted else np.empty(0))
 
 
-def _measures(
-    trial: Trial, request: Request, predicted: Predicted | None, lists: Lists | None
-) -> Iterator[Measures]:
+def _measures(trial: Trial, request: Request, predicted: Predicted | None, lists: Lists | None) -> Iterator[Measures]:
     built_in: dict[int | None, list[str]] = {}
     for metric in request.metrics:
         if metric.function is None:

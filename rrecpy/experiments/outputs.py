@@ -43,9 +43,7 @@ def checked_paths(given: Mapping[str, Any], inputs: Iterable[str | Path]) -> dic
         with blaming(key):
             for other, role in taken:
                 if _overlap(path, other) and (key != "resume" or _holds(other, path)):
-                    raise ValueError(
-                        f"{path} would replace or clash with {role}, {other}. Choose another path."
-                    )
+                    raise ValueError(f"{path} would replace or clash with {role}, {other}. Choose another path.")
             _require_writable(path, is_folder=key == "resume")
         taken.append((path, key))
     return paths

@@ -46,9 +46,7 @@ def job_keys(tasks: Sequence[Task], digests: dict[str, tuple[str, str]]) -> list
                     stacklevel=4,
                 )
         own = code[id(entry)]
-        settings = json.dumps(
-            [FORMAT, versions(), digests[dataset], e.seed, e.convention, job.fold, own.digest]
-        )
+        settings = json.dumps([FORMAT, versions(), digests[dataset], e.seed, e.convention, job.fold, own.digest])
         key = fingerprint((settings.encode(), job.rng.bit_generator.state)).digest
         keys.append(None if own.obstacle else key)
     return keys

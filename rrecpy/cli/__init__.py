@@ -1,0 +1,89 @@
+"""The rrecpy command."""
+
+import argparse
+import os
+import sys
+import textwrap
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rrecpy import __version__, list_algorithms
+from rrecpy.cli import demo
+from rrecpy.experiments.blame import INPUT_ERRORS
+from rrecpy.experiments.experiment import failure_report, run_experiment
+from rrecpy.experiments.file import read_experiment
+
+_JOB_FAILED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    arguments = _parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status = arguments.command(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # Python flushes once more on exit, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except INPUT_ERRORS as error:
+        print(f"rrecpy: error: {error}", file=sys.stderr)
+        return _BAD_INPUT
+    except KeyboardInterrupt:
+        print("rrecpy: interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("rrecpy", description="Offline evaluation of recommender algorithms.")
+    parser.add_argument("--version", action="version", version=f"rrecpy {__version__}")
+    parser.set_defaults(command=lambda _: parser.print_help() or 0)
+    commands = parser.add_subparsers(title="commands")
+
+    def command(name: str, run: Any, summary: str) -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        own.set_defaults(command=run)
+        return own
+
+    evaluate = command("eval", _evaluate, "run the experiment in a TOML file")
+    evaluate.add_argument("-f", "--file", type=Path, default=Path("eval.toml"), help="default: eval.toml")
+    evaluate.add_argument("--resume", type=Path, metavar="FOLDER", help="keep finished jobs here, and reuse them")
+    evaluate.add_argument("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask scheduler")
+    evaluate.add_argument("-j", "--n-jobs", type=int, metavar="N", help="threads; default: every core")
+    command("algorithms", _algorithms, "list the algorithms, with their parameters and defaults")
+    demo.add_arguments(command("demo", demo.run, "evaluate two algorithms on FILE or on synthetic ratings"))
+    return parser
+
+
+def _evaluate(arguments: argparse.Namespace) -> int:
+    experiment = read_experiment(arguments.file, arguments.resume)
+    for label, e in experiment.datasets.items():
+        print(f"{label}: {e.data.size:,} ratings; {e.method}; seed {e.seed}; {e.convention} convention", flush=True)
+    result = run_experiment(experiment, arguments.n_jobs, arguments.scheduler, None)
+    print(f"\n{result!r}")
+    if written := [each["path"] for each in result.manifest["outputs"].values()]:
+        for path in (*written, experiment.paths["manifest"]):
+            print(f"Wrote {path}", flush=True)
+    if result.failures.empty:
+        return 0
+    print(textwrap.indent(failure_report(result), "rrecpy: error: "), file=sys.stderr)
+    return _JOB_FAILED
+
+
+def _algorithms(_: argparse.Namespace) -> int:
+    table = list_algorithms()
+    width = table["name"].str.len().max() + 2
+    for name, task, parameters, reference in table.itertuples(index=False):
+        start = f"{name:{width}}{task:9}"
+        lines = [*textwrap.wrap(parameters or "no parameters", 70), *textwrap.wrap(reference, 70)]
+        print(start + f"\n{' ' * len(start)}".join(lines))
+    return 0
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"rrecpy: warning: {message}", file=sys.stderr)
