@@ -105,17 +105,13 @@ def eval_chart(table: pd.DataFrame, y: str | None = None, *, ax: "Axes | None" =
     """
     columns = set(getattr(table, "columns", ()))
     if "rec_popularity" not in columns and not columns >= {*_ITEM_MEASURES, "popularity"}:
-        raise ValueError(
-            'eval_chart draws the table of eval_rec(..., by="item") or eval_rec(..., by="rank").'
-        )
+        raise ValueError('eval_chart draws the table of eval_rec(..., by="item") or eval_rec(..., by="rank").')
     if table.index.nlevels > 1:
         raise ValueError("The table has several list lengths. Pick one, such as table.loc[10].")
     label = table.attrs.get("algorithm", "lists")
     if "rec_popularity" in columns:
         one_of("y, for a table by rank,", y or "rec_popularity", ("rec_popularity",))
-        ax = _axes(
-            ax, "Popularity of the listed items", "rank in the list", "mean number of training ratings"
-        )
+        ax = _axes(ax, "Popularity of the listed items", "rank in the list", "mean number of training ratings")
         ax.plot(table.index, table["rec_popularity"], marker="o", markersize=4, label=label)
         ax.locator_params(axis="x", integer=True)
         ax.update_datalim([(1, 0)])
@@ -158,11 +154,7 @@ def compare_chart(table: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
         raise ValueError("compare_chart draws the table that compare returns.")
     about, table = table.attrs, table.sort_values("rank", ascending=False)
     metric = about.get("metric", "mean") + (f"@{about['top_n']}" if about.get("top_n") else "")
-    title = (
-        f"Mean and {about['confidence']:.0%} interval over {about['users']:,} users"
-        if "users" in about
-        else ""
-    )
+    title = f"Mean and {about['confidence']:.0%} interval over {about['users']:,} users" if "users" in about else ""
     ax, rows = _axes(ax, title, metric, "", height=1.3 + 0.4 * len(table)), np.arange(len(table))
     ax.errorbar(
         table["mean"],
@@ -181,9 +173,7 @@ def compare_chart(table: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
 
 def _axes(ax: "Axes | None", title: str, x_label: str, y_label: str, height: float = 3.6) -> "Axes":
     if ax is None:
-        ax = import_extra("matplotlib.pyplot", "charts").subplots(
-            figsize=(6.4, height), layout="constrained"
-        )[1]
+        ax = import_extra("matplotlib.pyplot", "charts").subplots(figsize=(6.4, height), layout="constrained")[1]
     ax.set(title=title, xlabel=x_label, ylabel=y_label)
     ax.spines[["top", "right"]].set_visible(False)
     return ax

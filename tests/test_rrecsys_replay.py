@@ -60,3 +60,65 @@ def test_folds_are_rs(name):
 
 def test_movielens_folds_are_rs(shared):
     assert_folds_are_rs(shared / "data/ml-100k/u.data", shared / "data/ml-100k/folds.csv.gz")
+
+
+SMALL = rr.read_ratings(RECORDED / "data" / "small.csv")
+
+
+def test_a_plain_seed_starts_each_call_afresh_and_a_stream_goes_on():
+    def errors(e):
+        return rr.eval_pred(e, "funk")["RMSE"].tolist()
+
+    plain, streamed = (rr.eval_model(SMALL, 3, seed=seed, convention="rrecsys") for seed in (5, rr.RStream(5)))
+    assert errors(plain) == errors(plain) == errors(streamed) != errors(streamed)
+
+
+def test_shuffles_of_long_lists_take_two_words_for_an_index():
+    uniforms, length = iter(rr.RStream(3).runif(200)), 70_000
+    pool, expected = list(range(length)), []
+    while len(expected) < 20:
+        index = (int(next(uniforms) * 65536) * 65536 + int(next(uniforms) * 65536)) % 2**17
+        if index < len(pool):
+            expected.append(pool[index])
+            pool[index] = pool[-1]
+            pool.pop()
+    assert rr.RStream(3).shuffles(np.array([length]))[:20].tolist() == expected
+
+
+def test_results_say_their_convention():
+    e = rr.eval_model(SMALL, seed=1, convention="rrecsys")
+    table = rr.eval_pred(e, "ibknn")
+    assert table.attrs["convention"] == "rrecsys"
+    assert all("rrecsys" in repr(each) for each in (e, table, rr.rrecsys(SMALL, "ibknn", convention="rrecsys")))
+    assert rr.eval_pred(rr.eval_model(SMALL), "ibknn").attrs["convention"] == "standard"
+
+
+def test_ratings_that_rrecsys_would_drop_ask_for_the_scale():
+    doubled = SMALL.to_frame().assign(rating=lambda rows: 2 * rows["rating"])
+    with pytest.raises(ValueError, match="minimum= and maximum="):
+        rr.eval_model(rr.define_data(doubled), convention="rrecsys")
+    e = rr.eval_model(rr.define_data(doubled, minimum=1, maximum=10), convention="rrecsys")
+    assert rr.eval_pred(e, "slope", by="rating")["prediction"].max() > 5
+
+
+def test_matrices_keep_ratings_and_round_to_halves_except_for_funksvd():
+    rated = SMALL.to_sparse().toarray()
+    model, funk = (rr.rrecsys(SMALL, name, seed=1, convention="rrecsys") for name in ("itemAverage", "funk"))
+    means = np.round(2 * rated.sum(axis=0) / np.maximum((rated > 0).sum(axis=0), 1)) / 2
+    assert_close(rr.predict(model, round=True), np.where(rated > 0, rated, means))
+    assert rr.predict(funk, round=True).equals(rr.predict(funk))
+    assert rr.predict(funk).to_numpy().min() == 0.5
+
+
+def test_frequency_lists_fill_up_with_rated_items():
+    model = rr.rrecsys(SMALL, "ubknn", convention="rrecsys")
+    rated = SMALL.to_frame().query("user == 1")["item"].tolist()
+    listed = rr.recommend_mf(model, SMALL.shape[1], positive_threshold=3, users=1)["item"].tolist()
+    assert listed[-len(rated) :] == rated
+
+
+@pytest.mark.parametrize("name", ["bpr", "ease", "als"])
+def test_algorithms_that_rrecsys_cannot_run_work_under_its_metrics(name):
+    table = rr.eval_rec(rr.eval_model(SMALL, seed=1, convention="rrecsys"), name, positive_threshold=3)
+    assert table["users"].eq(SMALL.shape[0]).all()
+    assert table[["TP", "FP", "TN", "FN"]].sum(axis=1).tolist() == pytest.approx([SMALL.shape[1]] * 6)

@@ -88,6 +88,4 @@ def random(train: Ratings, rng: Generator) -> Scorer:
 def _fill_uniform(key: int, users: Array, scores: Array) -> None:
     for row in range(len(users)):
         for item in range(scores.shape[1]):
-            scores[row, item] = (
-                np.int64(random_bits(key, (users[row] << 32) + item) >> np.uint64(11)) * 2.0**-53
-            )
+            scores[row, item] = np.int64(random_bits(key, (users[row] << 32) + item) >> np.uint64(11)) * 2.0**-53

@@ -50,9 +50,7 @@ def bayesian_mf(
     min_steps: Count = 1,
 ) -> Scorer:
     """The posterior mean of mean + b_u + b_i + p_u . q_i. The priors and the noise are sampled too: nothing to tune."""
-    kept_steps = range(
-        steps - 1, int(steps * _BURN_IN) - 1, -math.ceil(steps * (1 - _BURN_IN) / _MOST_SAMPLES)
-    )
+    kept_steps = range(steps - 1, int(steps * _BURN_IN) - 1, -math.ceil(steps * (1 - _BURN_IN) / _MOST_SAMPLES))
     what = f"{len(kept_steps)} samples of {k} factors"
     require_memory(12.0 * sum(train.shape) * k * len(kept_steps), what, "Lower k or steps, or use als.")
     scale = standardise(train)
@@ -127,13 +125,9 @@ def _normal_wishart(rows: Array, rng: Generator) -> tuple[Array, Array]:
     count, k = rows.shape
     average, strength = rows.mean(axis=0, dtype=np.float64), 2
     centred = rows - average
-    scatter = (
-        np.eye(k) + centred.T @ centred + strength * count / (strength + count) * np.outer(average, average)
-    )
+    scatter = np.eye(k) + centred.T @ centred + strength * count / (strength + count) * np.outer(average, average)
     # Bartlett's decomposition of the Wishart distribution.
-    triangle = np.tril(rng.standard_normal((k, k)), -1) + np.diag(
-        np.sqrt(rng.chisquare(k + count - np.arange(k)))
-    )
+    triangle = np.tril(rng.standard_normal((k, k)), -1) + np.diag(np.sqrt(rng.chisquare(k + count - np.arange(k))))
     root = np.linalg.cholesky(np.linalg.inv(scatter)) @ triangle
     deviation = np.linalg.solve(root.T, rng.standard_normal(k)) / math.sqrt(strength + count)
     return count * average / (strength + count) + deviation, root @ root.T

@@ -107,9 +107,7 @@ def _descent(
 
     def step() -> float:
         key = new_key(rng)
-        parallel_map(
-            lambda span: _draw(rows, *span, pool, key, np.zeros(len(is_known), bool), negatives), user_spans
-        )
+        parallel_map(lambda span: _draw(rows, *span, pool, key, np.zeros(len(is_known), bool), negatives), user_spans)
         return sum(serial_map(descend, range(0, size, _TASK_SAMPLES))) / size
 
     return step

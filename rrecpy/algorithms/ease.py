@@ -21,9 +21,7 @@ _FEW_ITEMS = 1000  # Up to here, float64 takes no time worth saving.
 def ease(train: Ratings, rng: Generator, *, reg_coef: Positive = 400) -> Scorer:
     """x_u B, where B_ij = -P_ij / P_jj off the diagonal and P is the inverse of X'X + `reg_coef` I."""
     items, interactions = len(train.items), train.rows.pattern()
-    largest_row_sum = (
-        interactions.with_values(interactions.spread(train.user_counts)).column_totals(items)[1].max()
-    )
+    largest_row_sum = interactions.with_values(interactions.spread(train.user_counts)).column_totals(items)[1].max()
     is_benign = items > _FEW_ITEMS and largest_row_sum < _FLOAT32_CONDITION * reg_coef
     with portion(0.1):
         weights = co_occurrences(train, np.float32 if is_benign else np.float64)

@@ -47,16 +47,14 @@ def funksvd(
     """mean + b_u + b_i + p_u . q_i, fitted to standardised ratings in a shuffled order.
 
     The squared factors of a user or item with n ratings weigh `penalty` + n * `reg_coef`. A user's bias
-    takes a quarter of `penalty`, and an item's twice it.
+    takes a quarter of `penalty`, and an item's twice it. Without `biases`, b_u and b_i are 0.
     """
-    scale = standardise(train, None if biases else 0.0)
+    scale = standardise(train)
     strata = shuffled(train, scale.rows, rng, np.float32, _LEAST_BLOCK)
     counts = train.user_counts, train.item_counts
     factors = random_factors(rng, counts[0], k, 0.05), random_factors(rng, counts[1], k, 0.05)
     users, items = new_states(train, learning_rate, reg_coef, penalty, np.float32)
-    step = descent(
-        strata, factors, (users, items), (learning_rate, learning_rate * biases, 0), np.zeros(1, np.float32)
-    )
+    step = descent(strata, factors, (users, items), (learning_rate, learning_rate * biases, 0), np.zeros(1, np.float32))
     losses = iterate(step, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
     ridge = Ridge(penalty, reg_coef, USER_BIAS_SHARE * penalty if biases else None)
     return rating_factors(train, scale, k, factors, (users[:, BIAS], items[:, BIAS]), ridge, losses)
@@ -66,15 +64,11 @@ def new_states(
     train: Ratings, learning_rate: float, reg_coef: float, penalty: float, dtype: type
 ) -> tuple[Array, Array]:
     """The users' and the items' states, with biases of 0. The penalty is spread over each one's ratings."""
-    states = np.zeros((len(train.users), 4), dtype), np.zeros((len(train.items), 4), dtype)
-    sides = zip(
-        states, (train.user_counts, train.item_counts), (USER_BIAS_SHARE, _ITEM_BIAS_SHARE), strict=True
-    )
+    states: tuple[Array, Array] = np.zeros((len(train.users), 4), dtype), np.zeros((len(train.items), 4), dtype)
+    sides = zip(states, (train.user_counts, train.item_counts), (USER_BIAS_SHARE, _ITEM_BIAS_SHARE), strict=True)
     for state, counts, bias_share in sides:
         for column, share in ((KEEP_BIAS, bias_share), (KEEP_FACTORS, 1)):
-            state[:, column] = np.maximum(
-                0, 1 - learning_rate * (reg_coef + share * penalty / np.maximum(counts, 1))
-            )
+            state[:, column] = np.maximum(0, 1 - learning_rate * (reg_coef + share * penalty / np.maximum(counts, 1)))
     return states
 
 
@@ -98,9 +92,7 @@ def descent(
         np.array(rates, mean.dtype),
         mean,
     )
-    return lambda: math.sqrt(
-        strata.sweep(lambda start, stop: _descend(start, stop, *arguments)) / len(strata.users)
-    )
+    return lambda: math.sqrt(strata.sweep(lambda start, stop: _descend(start, stop, *arguments)) / len(strata.users))
 
 
 @inline

@@ -24,9 +24,7 @@ def ibknn(
     co_rated_threshold: Count = 1,
 ) -> Scorer:
     """The item's mean, plus the user's weighted mean offset on the `neigh` most similar items that they rated."""
-    return ItemNeighbours(
-        len(train.items), train, train, neigh, _measure(train, sim_funct), co_rated_threshold
-    )
+    return ItemNeighbours(len(train.items), train, train, neigh, *_measures(train, sim_funct), co_rated_threshold)
 
 
 @register_algorithm("ubknn", reference="Resnick, Iacovou, Suchak, Bergstrom and Riedl 1994", search=_SEARCH)
@@ -39,9 +37,7 @@ def ubknn(
     co_rated_threshold: Count = 1,
 ) -> Scorer:
     """The user's mean, plus the weighted mean offset of the `neigh` most similar users who rated the item."""
-    return UserNeighbours(
-        len(train.items), train, train, neigh, _measure(train, sim_funct), co_rated_threshold
-    )
+    return UserNeighbours(len(train.items), train, train, neigh, *_measures(train, sim_funct), co_rated_threshold)
 
 
 @register_algorithm(
@@ -53,14 +49,15 @@ def ubknn(
 )
 def lenskit_itemitem(train: Ratings, rng: Generator, *, neigh: Count = 20) -> Scorer:
     """Java LensKit's item-item: ibknn on offsets from item means, where negative similarities fill spare places."""
-    return ItemNeighbours(len(train.items), train, train, neigh, "pearson", signed=True)
+    return ItemNeighbours(len(train.items), train, train, neigh, "pearson", "pearson", signed=True)
 
 
-def _measure(train: Ratings, sim_funct: str | None) -> str:
-    """The similarity asked for or, by default, "residual" for ratings and "cos" where all values are equal."""
-    is_constant = train.binary or train.rows.values.min() == train.rows.values.max()
+def _measures(train: Ratings, sim_funct: str | None) -> tuple[str, str]:
+    """The similarities for predicting and for listing.
+
+    By default they differ. How a user will rate an item shows in residuals; whether they will pick it at all shows
+    in the plain cosine, whose lists are about twice as good.
+    """
     if train.binary and sim_funct in ("adjcos", "pearson", "residual"):
-        raise ValueError(
-            f'sim_funct={sim_funct!r} subtracts means, which leaves nothing of binary data. Use "cos".'
-        )
-    return sim_funct or ("cos" if is_constant else "residual")
+        raise ValueError(f'sim_funct={sim_funct!r} subtracts means, which leaves nothing of binary data. Use "cos".')
+    return sim_funct or ("cos" if train.binary else "residual"), sim_funct or "cos"

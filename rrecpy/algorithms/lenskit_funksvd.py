@@ -33,9 +33,7 @@ class ClampedFactors(RatingFactors):
     def pairs(self, users: Array, items: Array) -> Array:
         predictions = self.user_terms[users] + self.item_terms[items]
         positions = users.astype(np.uint32), items.astype(np.uint32)
-        _add_clamped(
-            self.user_factors, self.item_factors, *positions, 0, self.k, self.low, self.high, predictions
-        )
+        _add_clamped(self.user_factors, self.item_factors, *positions, 0, self.k, self.low, self.high, predictions)
         return predictions
 
     def block(self, users: Array) -> Array:
@@ -67,11 +65,7 @@ def lenskit_funksvd(
     """persmean plus `k` features, each trained for `steps` passes while the later ones stay at their start of 0.1."""
     require_factor_memory(sum(train.shape), k)
     baseline = fit_biases(train, item_means(train, damping), damping)
-    strata = (
-        shuffled(train, train.rows, rng, np.float64, _LEAST_BLOCK)
-        if shuffle
-        else in_given_order(train, float)
-    )
+    strata = shuffled(train, train.rows, rng, np.float64, _LEAST_BLOCK) if shuffle else in_given_order(train, float)
     estimates = baseline.pairs(strata.users, strata.items)
     factors = padded_zeros(len(train.users), k, np.float64), padded_zeros(len(train.items), k, np.float64)
     bounds = train.minimum, train.maximum

@@ -24,9 +24,7 @@ def fill_lists(block: Array, seen: Rows, tie_ranks: Array, lists: Lists) -> None
     Of equal scores, the item with the lower tie rank comes first.
     """
     seen_by = np.full(block.shape[1], -1, np.int32)
-    _fill_lists(
-        frozen(block), seen, tie_ranks, frozen(lists.users, np.int64), seen_by, lists.items, lists.scores
-    )
+    _fill_lists(frozen(block), seen, tie_ranks, frozen(lists.users, np.int64), seen_by, lists.items, lists.scores)
 
 
 @kernel

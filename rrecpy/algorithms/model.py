@@ -81,14 +81,10 @@ class Model:
         return spec
 
     @classmethod
-    def train(
-        cls, algorithm: Algorithm, data: Ratings, rng: np.random.Generator, seed: int, tie_seed: int
-    ) -> Self:
+    def train(cls, algorithm: Algorithm, data: Ratings, rng: np.random.Generator, seed: int, tie_seed: int) -> Self:
         """Fit `algorithm` to `data`."""
         scorer, spec = fit(algorithm, data, rng), algorithm.spec
-        params = (
-            dict(algorithm.params) | (scorer.tuning.params if scorer.tuning else {}) | dict(algorithm.given)
-        )
+        params = dict(algorithm.params) | (scorer.tuning.params if scorer.tuning else {}) | dict(algorithm.given)
         return cls(spec.name, spec.task, params, data, scorer, spec.fallback, seed, tie_seed)
 
     @property
@@ -134,8 +130,7 @@ class Model:
         """The final predictions, and whether each is a fallback. A position off the axes is an unknown id."""
         users, items = (np.asarray(each, np.int64) for each in (users, items))
         users, items = (
-            np.where(each < size, each, -1)
-            for each, size in zip((users, items), self.profiles.shape, strict=True)
+            np.where(each < size, each, -1) for each, size in zip((users, items), self.profiles.shape, strict=True)
         )
         predictions = _score_pairs(self.scorer, users, items)
         fell_back = np.isnan(predictions)
@@ -154,11 +149,7 @@ class Model:
                 f"{self.algorithm} gives scores, not ratings, so there is nothing to round to. Drop round=."
             )
         low, step = self.data.minimum, self.data.precision
-        return (
-            self._clamp(np.round(low + np.round((predictions - low) / step) * step, 10))
-            if step
-            else predictions
-        )
+        return self._clamp(np.round(low + np.round((predictions - low) / step) * step, 10)) if step else predictions
 
     def lists(self, users: Array, top_n: int, ranking: Ranking) -> Lists:
         """The best unseen items for each of `users`."""
@@ -247,9 +238,7 @@ class Model:
 
     def _baseline(self, name: str) -> Scorer:
         if name not in self._baselines:
-            scorer = fit(
-                configure(name, {}, variant=self.variant), self.data, np.random.default_rng(self.tie_seed)
-            )
+            scorer = fit(configure(name, {}, variant=self.variant), self.data, np.random.default_rng(self.tie_seed))
             self._baselines[name] = scorer if self.newcomers is None else scorer.for_users(self.newcomers)
         return self._baselines[name]
 

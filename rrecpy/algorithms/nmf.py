@@ -43,9 +43,7 @@ def nmf(
     """
     scale = standardise(train, min(train.minimum, 0.0))
     rows, columns = scale.rows, scale.rows.transposed(len(train.items))
-    p, q = (
-        np.abs(random_factors(rng, counts, k, k**-0.5)) for counts in (train.user_counts, train.item_counts)
-    )
+    p, q = (np.abs(random_factors(rng, counts, k, k**-0.5)) for counts in (train.user_counts, train.item_counts))
     no_biases = np.zeros(max(train.shape), np.float32)
 
     def improve(own_rows: Rows, own: Array, other: Array) -> float:

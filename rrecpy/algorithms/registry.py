@@ -25,9 +25,7 @@ RESERVED = (
     *("e", "alg", "data", "name", "by", "n_jobs", "progress", "seed", "convention"),
     *("positive_threshold", "top_n", "top_n_gen", "alpha", "metrics"),
 )
-_MIN_RATING = inspect.Parameter(
-    "min_rating", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Number | None
-)
+_MIN_RATING = inspect.Parameter("min_rating", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Number | None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,9 +130,7 @@ def register_algorithm(
     (6, 13)
     """
     if not isinstance(name, str) or not plain(name):
-        raise TypeError(
-            'register_algorithm needs a name: write @register_algorithm("my_name", task="rating").'
-        )
+        raise TypeError('register_algorithm needs a name: write @register_algorithm("my_name", task="rating").')
     task = one_of("task", task, ("rating", "ranking"))
 
     def register(train: Trainer) -> Trainer:
@@ -152,12 +148,8 @@ def register_algorithm(
 def _check_signature(spec: Spec) -> None:
     own = list(inspect.signature(spec.train).parameters.values())
     is_positional = [each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD) for each in own[:2]]
-    if is_positional != [True, True] or any(
-        each.kind in (each.VAR_KEYWORD, each.VAR_POSITIONAL) for each in own
-    ):
-        raise TypeError(
-            f"{spec.name} must be a function f(train, rng, *, parameter=default), naming each parameter."
-        )
+    if is_positional != [True, True] or any(each.kind in (each.VAR_KEYWORD, each.VAR_POSITIONAL) for each in own):
+        raise TypeError(f"{spec.name} must be a function f(train, rng, *, parameter=default), naming each parameter.")
     for each in own[2:]:
         if each.name in RESERVED or (each.name == _MIN_RATING.name and spec.task == "ranking"):
             raise ValueError(
@@ -184,9 +176,7 @@ def find(name: Any) -> Spec:
     if matches and key:
         raise ValueError(f"The algorithm {name!r} could be {' or '.join(matches)}. Write more of the name.")
     names = [spec.name for spec in _registry.values()]
-    raise ValueError(
-        f"There is no algorithm {name!r}.{suggestion(name, names)} Choose from: {', '.join(names)}."
-    )
+    raise ValueError(f"There is no algorithm {name!r}.{suggestion(name, names)} Choose from: {', '.join(names)}.")
 
 
 def configure(
@@ -208,9 +198,7 @@ def configure(
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in given:
             raise TypeError(f"{spec.name} has no default for {name}. Pass {name}=.")
-    return Algorithm(
-        spec, tuple((name, checked(name, given[name], parameters[name].annotation)) for name in given)
-    )
+    return Algorithm(spec, tuple((name, checked(name, given[name], parameters[name].annotation)) for name in given))
 
 
 def algorithm(name: str | Algorithm, **params: Any) -> Algorithm:

@@ -35,6 +35,4 @@ def rp3beta(
     to_users = columns.with_values(columns.spread(item_counts**-power))
     to_items = rows.with_values(rows.spread(user_counts**-power) * (item_counts**-beta)[rows.indices])
     walk = partial(product_without_self, to_users, right=to_items, columns=items)
-    return SparseLinearScorer(
-        items, rows.pattern(), largest_in_rows(walk, np.arange(items), items, neigh, 0.0)
-    )
+    return SparseLinearScorer(items, rows.pattern(), largest_in_rows(walk, np.arange(items), items, neigh, 0.0))

@@ -93,16 +93,12 @@ def _regress_items(
             for place in range(len(others)):
                 if weights[place] == 0 and residuals[place] <= l1_coef:
                     continue
-                if not is_copied[
-                    place
-                ]:  # Most candidates never get a weight, and their rows are never needed.
+                if not is_copied[place]:  # Most candidates never get a weight, and their rows are never needed.
                     is_copied[place] = True
                     for other in range(len(others)):
                         local_gram[place, other] = gram[others[place], others[other]]
                 square = local_gram[place, place]
-                weight = max(
-                    0.0, (residuals[place] + square * weights[place] - l1_coef) / (square + reg_coef)
-                )
+                weight = max(0.0, (residuals[place] + square * weights[place] - l1_coef) / (square + reg_coef))
                 add_scaled(residuals, weights[place] - weight, local_gram[place])
                 largest_move, weights[place] = max(largest_move, abs(weight - weights[place])), weight
             if largest_move < tolerance and step + 1 >= min_steps:

@@ -38,9 +38,7 @@ class _Rectangles(NamedTuple):
 
 
 def _rectangles(left: Rows, right: Rows, closing: Rows, others: int) -> _Rectangles:
-    return _Rectangles(
-        left, left.pattern(), right.pattern(), right.with_values(-right.values), closing, others
-    )
+    return _Rectangles(left, left.pattern(), right.pattern(), right.with_values(-right.values), closing, others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +97,7 @@ def slope_one(train: Ratings, rng: Generator) -> Scorer:
 
 
 @kernel
-def _sum_rectangles(
-    paths: _Rectangles, pairs: Rows, start: int, stop: int, scratch: Array, sums: Array
-) -> None:
+def _sum_rectangles(paths: _Rectangles, pairs: Rows, start: int, stop: int, scratch: Array, sums: Array) -> None:
     """For each pair, the sum of its rectangles' estimates, and their number."""
     shared, gaps, closing = scratch[0], scratch[1], paths.closing
     for target in range(start, stop):

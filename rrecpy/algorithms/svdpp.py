@@ -1,6 +1,7 @@
 """SVD++: matrix factorisation in which a user is also described by which items they rated."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -54,16 +55,15 @@ def svdpp(
 
     def step() -> float:
         groups = np.array_split(rng.permutation(active), train.size // _TASK_RATINGS + 1)
-        squares = serial_map(
-            lambda group: _descend(rows, group, p, q, y, users, items, rate, scratch), groups
-        )
+        squares = serial_map(lambda group: _descend(rows, group, p, q, y, users, items, rate, scratch), groups)
         return math.sqrt(sum(squares) / train.size)
 
     losses = iterate(step, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
     weights = rows.with_values(rows.spread(np.maximum(counts[0], 1) ** -0.5))
     p += dense_product(weights, np.arange(len(p)), y)
     ridge = Ridge(penalty, reg_coef, USER_BIAS_SHARE * penalty)
-    return rating_factors(train, scale, k, (p, q), (users[:, BIAS], items[:, BIAS]), ridge, losses)
+    scorer = rating_factors(train, scale, k, (p, q), (users[:, BIAS], items[:, BIAS]), ridge, losses)
+    return replace(scorer, implicit_factors=y[:, :k] * scale.unit)
 
 
 def _shuffled_within_rows(rows: Rows, rng: Generator) -> Rows:

@@ -23,9 +23,7 @@ def factors(name: str, scorer: Scorer, data: Ratings) -> Factors:
     if not isinstance(scorer, FactorScorer):
         raise AttributeError(f"{name} has no factors. Factor models such as funksvd and wals do.")
     columns = pd.RangeIndex(1, scorer.k + 1, name="factor")
-    users, items = (
-        each[:, : scorer.k].astype(np.float64) for each in (scorer.user_factors, scorer.item_factors)
-    )
+    users, items = (each[:, : scorer.k].astype(np.float64) for each in (scorer.user_factors, scorer.item_factors))
     return Factors(
         pd.DataFrame(users, data.users.rename("user"), columns),
         pd.DataFrame(items, data.items.rename("item"), columns),
@@ -55,9 +53,7 @@ def history(name: str, scorer: Scorer) -> pd.DataFrame:
 def trials(name: str, scorer: Scorer) -> pd.DataFrame:
     """A row for each trial of the search."""
     if (tuning := scorer.tuning) is None:
-        raise AttributeError(
-            f"{name} has no trials, because it was not tuned. Use tune({name!r}, metric=...)."
-        )
+        raise AttributeError(f"{name} has no trials, because it was not tuned. Use tune({name!r}, metric=...).")
     numbers = np.arange(len(tuning.trials))
     table = pd.DataFrame([{"trial": number + 1} | trial for number, trial in enumerate(tuning.trials)])
     return table.assign(**{tuning.metric: tuning.scores}, chosen=numbers == tuning.best)

@@ -70,9 +70,7 @@ def wals(
     `reg_coef` weighs the squared factors. It acts as a threshold on singular values, so by default it follows those
     of noise: the fourth root of (interactions per user x interactions per item).
     """
-    uniform, by_user, by_item = {"uni": (1, 0, 0), "uo": (0, 1, 0), "io": (0, 0, 1), "co": (0, 0.5, 0.5)}[
-        scheme
-    ]
+    uniform, by_user, by_item = {"uni": (1, 0, 0), "uo": (0, 1, 0), "io": (0, 0, 1), "co": (0, 0.5, 0.5)}[scheme]
     active_users = np.count_nonzero(train.user_counts)
     if reg_coef is None:
         reg_coef = (train.size**2 / active_users / np.count_nonzero(train.item_counts)) ** 0.25
@@ -82,9 +80,7 @@ def wals(
 
     rows, shape = train.rows.pattern(), np.ones(k)
     start = random_factors(rng, train.item_counts, k, 0.1)
-    users = make_side(
-        rows, padded_zeros(len(train.users), k), _user_weights(train, *weights), reg_coef, shape
-    )
+    users = make_side(rows, padded_zeros(len(train.users), k), _user_weights(train, *weights), reg_coef, shape)
     items = make_side(rows.transposed(len(train.items)), start, item_weights, reg_coef, shape)
     losses = iterate(lambda: alternate(users, items, WARM_ITERATIONS), steps, tolerance, min_steps)
     state = (users.factors, items.factors, *ranking_terms(train), *weights, item_weights, reg_coef)

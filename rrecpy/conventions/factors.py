@@ -44,9 +44,7 @@ def funksvd(
     min_steps: Count = 1,
 ) -> Scorer:
     """Descent on the raw ratings, by user and then item, from uniform start values. The global term is learned too."""
-    starts = np.split(
-        uniforms(rng, sum(train.shape) * (k + biases)).reshape(-1, k + biases), [len(train.users)]
-    )
+    starts = np.split(uniforms(rng, sum(train.shape) * (k + biases)).reshape(-1, k + biases), [len(train.users)])
     # rrecsys divides in single precision.
     p, q = (padded_copy(start[:, -k:] * math.sqrt(np.float32(0.5 / k)), np.float64) for start in starts)
     users, items = new_states(train, learning_rate, reg_coef, 0, np.float64)

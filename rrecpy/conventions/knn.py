@@ -36,9 +36,7 @@ class FixedNeighbours(Scorer):
         sums = self._sums(users, weights, self._own(self.values, users))
         own = self._own(self.ratings, users).pattern()
         divisors = self._sums(users, weights.with_values(np.abs(weights.values)), own)
-        averages = ratio(
-            sums, divisors * (self._sums(users, weights.pattern(), own) >= _LEAST_NEIGHBOURS), np.nan
-        )
+        averages = ratio(sums, divisors * (self._sums(users, weights.pattern(), own) >= _LEAST_NEIGHBOURS), np.nan)
         return averages if self.neighbour_kind == "item" else self.means[users, None] + averages
 
     def counter(self, positive_threshold: float) -> BlockScorer:
@@ -57,9 +55,7 @@ class FixedNeighbours(Scorer):
 
     def _own(self, rows: Rows, users: Array) -> Rows:
         """What the neighbour lists refer to: all users' rows, or each item's column among `users`."""
-        return (
-            rows if self.neighbour_kind == "user" else from_scipy(rows.to_scipy(self.n_items)[users].tocsc())
-        )
+        return rows if self.neighbour_kind == "user" else from_scipy(rows.to_scipy(self.n_items)[users].tocsc())
 
     def _sums(self, users: Array, weights: Rows, own: Rows) -> Array:
         if self.neighbour_kind == "user":
@@ -104,9 +100,7 @@ def _centred(rows: Rows, means: Array) -> Rows:
 def _nearest(vectors: Rows, transposed: Rows, neigh: int, threshold: int) -> Rows:
     """Each vector's `neigh` most similar others, the nearest first. Norms cover only the shared entries."""
     size = len(vectors.indptr) - 1
-    left, right = (
-        (rows, rows.pattern(), rows.with_values(np.square(rows.values))) for rows in (vectors, transposed)
-    )
+    left, right = ((rows, rows.pattern(), rows.with_values(np.square(rows.values))) for rows in (vectors, transposed))
 
     def similarities(rows: Array) -> Array:
         product = partial(sparse_product, rows=rows, columns=size)

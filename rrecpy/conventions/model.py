@@ -75,9 +75,7 @@ class RrecsysModel(Model):
 
     def rounded(self, predictions: Array) -> Array:
         step, is_matrix = self.data.precision, predictions.ndim == 2
-        return (
-            np.round(predictions / step) * step if step and is_matrix and self._quirks.rounds else predictions
-        )
+        return np.round(predictions / step) * step if step and is_matrix and self._quirks.rounds else predictions
 
     def _finish_pairs(self, predictions: Array) -> Array:
         return self._clamped(predictions, self._quirks.pairs)
@@ -91,11 +89,7 @@ class RrecsysModel(Model):
         return super()._filled_block(users) if self._quirks.fallback else self.scorer.block(users)
 
     def _fall_back(self, users: Array, items: Array) -> Array:
-        return (
-            super()._fall_back(users, items)
-            if self._quirks.fallback
-            else np.full(len(users), self.data.minimum)
-        )
+        return super()._fall_back(users, items) if self._quirks.fallback else np.full(len(users), self.data.minimum)
 
     def _ranker(self, ranking: Ranking) -> BlockScorer:
         if ranking.top_n_gen == "mf" or self.algorithm not in _QUIRKS:

@@ -48,9 +48,7 @@ class RSeeding(Seeding):
         starts = data.rows.indptr[users].astype(np.int64)
         turns, own_shuffles = np.arange(data.size) - starts, starts + users * folds
         tested_in = np.empty(data.size, np.uint32)
-        tested_in[starts + shuffled[own_shuffles + folds + turns]] = (
-            shuffled[own_shuffles + turns % folds] + 1
-        )
+        tested_in[starts + shuffled[own_shuffles + folds + turns]] = shuffled[own_shuffles + turns % folds] + 1
         return tested_in
 
     def branches(self, draws: int, folds: int) -> list[np.random.Generator]:

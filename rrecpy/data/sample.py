@@ -44,9 +44,7 @@ def sample_ratings(users: int = 600, items: int = 800, ratings: int | None = Non
     ((100, 50), 1000)
     """
     users, items = whole_number("users", users), whole_number("items", items)
-    size = (
-        max(1, min(50 * users, users * items // 4)) if ratings is None else whole_number("ratings", ratings)
-    )
+    size = max(1, min(50 * users, users * items // 4)) if ratings is None else whole_number("ratings", ratings)
     if size > users * items:
         raise ValueError(f"{users:,} users x {items:,} items cannot hold {size:,} ratings. Ask for fewer.")
     require_memory(30 * size + 200 * (users + items), f"A sample of {size:,} ratings", "Ask for fewer.")
@@ -116,9 +114,7 @@ def _choose(
             while genre_odds[user, genre] <= point:
                 genre += 1
             low, high = genre_starts[genre], genre_starts[genre + 1]
-            point = running[low] + random_below(key, draws + 1, 2**31) / 2**31 * (
-                running[high] - running[low]
-            )
+            point = running[low] + random_below(key, draws + 1, 2**31) / 2**31 * (running[high] - running[low])
             while high - low > 1:
                 middle = (low + high) // 2
                 low, high = (middle, high) if running[middle] <= point else (low, middle)

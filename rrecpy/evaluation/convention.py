@@ -34,7 +34,9 @@ class Convention:
         """Check an algorithm and its parameters, for training on `data`. `keywords` are the caller's own."""
         algorithm = configure(alg, params, keywords=keywords, variant=self.model.variant)
         if data.binary and algorithm.spec.needs_ratings:
-            message = f"{algorithm.name} learns from differences in rating, and binary data have none. Try wals or ease."
+            message = (
+                f"{algorithm.name} learns from differences in rating, and binary data have none. Try wals or ease."
+            )
             warnings.warn(message, stacklevel=4)
         return algorithm
 

@@ -46,14 +46,9 @@ def measure(trial: Trial, request: ListRequest) -> list[Measures]:
     auc = trial.measure_auc(request.ranking) if "AUC" in request.metrics else None
     if auc is not None and set(request.metrics) <= {"AUC", "users", "Time"}:
         return [auc] * len(request.cutoffs)
-    measures = [
-        trial.measure_lists(lists, judged, request.metrics) for lists, judged in _judged(trial, request)
-    ]
+    measures = [trial.measure_lists(lists, judged, request.metrics) for lists, judged in _judged(trial, request)]
     if auc is not None:
-        measures = [
-            Measures(each.users, each.per_user | auc.per_user, each.overall | auc.overall)
-            for each in measures
-        ]
+        measures = [Measures(each.users, each.per_user | auc.per_user, each.overall | auc.overall) for each in measures]
     return measures
 
 
@@ -97,9 +92,7 @@ def _rank_rows(trial: Trial, request: ListRequest) -> list[pd.Series]:
     for _, judged in _judged(trial, request):
         is_filled = judged.items >= 0
         totals = (judged.item_counts[judged.items] * is_filled).sum(axis=0)
-        means.append(
-            pd.Series(ratio(totals, is_filled.sum(axis=0), np.nan), pd.Index(judged.ranks, name="rank"))
-        )
+        means.append(pd.Series(ratio(totals, is_filled.sum(axis=0), np.nan), pd.Index(judged.ranks, name="rank")))
     return means
 
 

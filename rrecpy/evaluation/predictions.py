@@ -68,9 +68,7 @@ def eval_pred(
     if by == "fold":
         rows = run_folds(e, [algorithm], _fold_row, n_jobs, progress)
         return labelled(fold_table(rows, list(rows[0])), e, algorithm)
-    return labelled(
-        pd.concat(run_folds(e, [algorithm], _VIEWS[by], n_jobs, progress), ignore_index=True), e, algorithm
-    )
+    return labelled(pd.concat(run_folds(e, [algorithm], _VIEWS[by], n_jobs, progress), ignore_index=True), e, algorithm)
 
 
 def _fold_row(trial: Trial) -> dict[str, float]:

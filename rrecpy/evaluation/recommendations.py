@@ -90,14 +90,10 @@ def eval_rec(
     request = ListRequest(cutoffs, ranking, number("alpha", alpha, 0, above=True), metric_names(metrics, by))
     view = VIEWS[by]
     results = run_folds(e, [algorithm], lambda trial: view.of_fold(trial, request), n_jobs, progress)
-    tables = [
-        view.combine([fold[index] for fold in results], e, request) for index in range(len(request.cutoffs))
-    ]
+    tables = [view.combine([fold[index] for fold in results], e, request) for index in range(len(request.cutoffs))]
     if not pd.api.types.is_list_like(top_n):
         return labelled(tables[0], e, algorithm)
-    table = pd.concat(
-        tables, keys=request.cutoffs, names=["top_n", "fold" if by == "fold" else tables[0].index.name]
-    )
+    table = pd.concat(tables, keys=request.cutoffs, names=["top_n", "fold" if by == "fold" else tables[0].index.name])
     if by in ("user", "list"):
         table = table.reset_index("top_n").reset_index(drop=True)
     return labelled(table, e, algorithm)

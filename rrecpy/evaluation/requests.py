@@ -16,14 +16,10 @@ def require_ratings(data: Ratings, algorithm: Algorithm) -> None:
     if data.binary:
         raise ValueError("Binary data have no ratings to predict. Evaluate lists instead, with eval_rec.")
     if algorithm.spec.task == "ranking":
-        raise ValueError(
-            f"{algorithm.name} ranks items and predicts no ratings. Evaluate its lists, with eval_rec."
-        )
+        raise ValueError(f"{algorithm.name} ranks items and predicts no ratings. Evaluate its lists, with eval_rec.")
 
 
-def ranking_for(
-    data: Ratings, positive_threshold: Any, top_n_gen: Any = None, *, needed: bool = True
-) -> Ranking:
+def ranking_for(data: Ratings, positive_threshold: Any, top_n_gen: Any = None, *, needed: bool = True) -> Ranking:
     """How to rank, and which ratings are relevant. Every interaction is, whatever the threshold."""
     top_n_gen = None if top_n_gen is None else one_of("top_n_gen", top_n_gen, ("hpr", "mf"))
     if data.binary or (positive_threshold is None and not needed):
@@ -35,9 +31,7 @@ def ranking_for(
         )
     threshold = number("positive_threshold", positive_threshold)
     if threshold > data.maximum:
-        raise ValueError(
-            f"positive_threshold={threshold:g} is above the highest rating, {data.maximum:g}. Lower it."
-        )
+        raise ValueError(f"positive_threshold={threshold:g} is above the highest rating, {data.maximum:g}. Lower it.")
     return Ranking(top_n_gen, threshold)
 
 

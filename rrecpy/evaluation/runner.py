@@ -26,9 +26,7 @@ class Job(NamedTuple):
 def convention_of(e: Any) -> Convention:
     """The convention of the first argument of an evaluating function."""
     if not isinstance(e, EvalModel):
-        raise TypeError(
-            f"Expected an evaluation model, not {type(e).__name__}. Make one with e = eval_model(data)."
-        )
+        raise TypeError(f"Expected an evaluation model, not {type(e).__name__}. Make one with e = eval_model(data).")
     return CONVENTIONS[e.convention]
 
 
@@ -42,9 +40,7 @@ def run_job(e: EvalModel, job: Job, measure: Callable[[Trial], R]) -> R:
     """Train on the fold, and measure. Only the result outlives the call: the fold and the model do not."""
     fold, started = e.fold(job.fold), time.perf_counter()
     with portion(0.7):
-        model = convention_of(e).model.train(
-            job.algorithm, fold.train, job.rng, e.seed, e.seeding.tie_seed(job.fold)
-        )
+        model = convention_of(e).model.train(job.algorithm, fold.train, job.rng, e.seed, e.seeding.tie_seed(job.fold))
     with portion(0.3):
         return measure(Trial(fold, model, started, time.perf_counter()))
 
@@ -59,6 +55,4 @@ def run_folds(
     """`measure` of each algorithm on each fold, in that order."""
     jobs = [job for algorithm in algorithms for job in plan(e, algorithm)]
     title = algorithms[0].name if len(algorithms) == 1 else f"{len(algorithms)} algorithms"
-    return run_tasks(
-        lambda job: run_job(e, job, measure), jobs, title=title, n_jobs=n_jobs, progress=progress
-    )
+    return run_tasks(lambda job: run_job(e, job, measure), jobs, title=title, n_jobs=n_jobs, progress=progress)

@@ -63,14 +63,10 @@ def rank_score(
     return _score("rankscore", recommended, relevant, number("alpha", alpha, 0, above=True), convention)
 
 
-def _score(
-    metric: str, recommended: Iterable[Any], relevant: Iterable[Any], alpha: float, convention: str
-) -> float:
+def _score(metric: str, recommended: Iterable[Any], relevant: Iterable[Any], alpha: float, convention: str) -> float:
     score = CONVENTIONS[one_of("convention", convention, CONVENTIONS)].user_metrics[metric]
     if not (pd.api.types.is_list_like(recommended, allow_sets=False) and pd.api.types.is_list_like(relevant)):
-        raise TypeError(
-            "recommended must be a list of item ids in order, and relevant a list or set of item ids."
-        )
+        raise TypeError("recommended must be a list of item ids in order, and relevant a list or set of item ids.")
     items, wanted = list(recommended), set(relevant)
     if len(set(items)) < len(items):
         raise ValueError("recommended holds an item twice, which would count as two hits. Remove the repeat.")

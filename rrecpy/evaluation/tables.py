@@ -35,16 +35,12 @@ def with_fold(table: pd.DataFrame, trial: Trial) -> pd.DataFrame:
 def tuning_table(trial: Trial) -> pd.DataFrame:
     """What `tune` tried in this fold."""
     if trial.model.scorer.tuning is None:
-        raise ValueError(
-            f'by="tuning" needs a tuned algorithm, such as tune({trial.model.algorithm!r}, metric=...).'
-        )
+        raise ValueError(f'by="tuning" needs a tuned algorithm, such as tune({trial.model.algorithm!r}, metric=...).')
     return with_fold(trial.model.trials, trial)
 
 
 def labelled(table: pd.DataFrame, e: EvalModel, algorithm: Algorithm | None = None) -> pd.DataFrame:
     """`table`, saying in its `attrs` what produced it."""
     table.columns = table.columns.rename(convention_of(e).caption)
-    table.attrs = {"convention": e.convention, "seed": e.seed} | (
-        {"algorithm": repr(algorithm)} if algorithm else {}
-    )
+    table.attrs = {"convention": e.convention, "seed": e.seed} | ({"algorithm": repr(algorithm)} if algorithm else {})
     return table

@@ -47,18 +47,14 @@ class Trial:
         """Predict every test rating."""
         test = self.fold.test
         predictions, fell_back = self.model.predict_pairs(test.user_positions(), test.rows.indices)
-        return Predicted(
-            test.rows, predictions if fill_gaps else np.where(fell_back, np.nan, predictions), fell_back
-        )
+        return Predicted(test.rows, predictions if fill_gaps else np.where(fell_back, np.nan, predictions), fell_back)
 
     def measure_errors(self, predicted: Predicted) -> Measures:
         """MAE and RMSE, by user and pooled, and the share of fallbacks."""
         users = self._test_users()
         per_user = {name: metric(predicted)[users] for name, metric in self.convention.user_errors.items()}
         pooled = {name: metric(predicted) for name, metric in POOLED_ERRORS.items()}
-        return Measures(
-            users, per_user, means(per_user) | pooled | {"fallback": float(predicted.fell_back.mean())}
-        )
+        return Measures(users, per_user, means(per_user) | pooled | {"fallback": float(predicted.fell_back.mean())})
 
     def recommend(self, top_n: int, ranking: Ranking) -> Lists:
         """A list for every test user."""
@@ -80,16 +76,10 @@ class Trial:
         counts = convention.counts(judged.relevant)
         self._require_users(counts)
         per_user = {
-            name: convention.user_metrics[name](judged)[counts]
-            for name in names
-            if name in convention.user_metrics
+            name: convention.user_metrics[name](judged)[counts] for name in names if name in convention.user_metrics
         }
-        overall = {
-            name: convention.fold_metrics[name](judged) for name in names if name in convention.fold_metrics
-        }
-        return Measures(
-            lists.users[counts], per_user, means(per_user) | overall | {"users": int(counts.sum())}
-        )
+        overall = {name: convention.fold_metrics[name](judged) for name in names if name in convention.fold_metrics}
+        return Measures(lists.users[counts], per_user, means(per_user) | overall | {"users": int(counts.sum())})
 
     def measure_auc(self, ranking: Ranking) -> Measures:
         """AUC, for the same users as `measure_lists`."""

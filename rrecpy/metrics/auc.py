@@ -47,11 +47,7 @@ def _count(
         user, scores = users[row], block[row]
         for item in range(len(scores)):
             negatives[item] = scores[item]
-        size = (
-            len(scores)
-            - _blank(train, user, len(scores), negatives)
-            - _blank(test, user, len(scores), negatives)
-        )
+        size = len(scores) - _blank(train, user, len(scores), negatives) - _blank(test, user, len(scores), negatives)
         unscored = size - _compare(negatives, -np.inf)[1]
         for entry in range(test.indptr[user], test.indptr[user + 1]):
             if test.values[entry] >= threshold and test.indices[entry] < len(scores):

@@ -57,9 +57,7 @@ def ndcg_predict(predicted: Predicted) -> Array:
     test = predicted.test
     users = test.spread(np.arange(len(test.indptr) - 1))
     discounts = np.maximum(1, np.log2(np.arange(len(users)) - test.indptr[users] + 1))
-    gains = np.where(np.isnan(predicted.predictions), 0, test.values)[
-        np.lexsort((-predicted.predictions, users))
-    ]
+    gains = np.where(np.isnan(predicted.predictions), 0, test.values)[np.lexsort((-predicted.predictions, users))]
     ideal = test.values[np.lexsort((-test.values, users))]
     return ratio(test.sums(gains / discounts), test.sums(ideal / discounts), np.nan)
 

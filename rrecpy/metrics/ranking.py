@@ -110,7 +110,7 @@ def reciprocal_rank(lists: Judged) -> Array:
 
 def hit_rate(lists: Judged) -> Array:
     """1 if there is a hit."""
-    return lists.hits.any(axis=1).astype(np.float64)
+    return np.minimum(true_positives(lists), 1.0)
 
 
 def item_coverage(lists: Judged) -> float:

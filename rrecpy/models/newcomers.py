@@ -20,9 +20,7 @@ NEW_USER = "new"
 def checked_model(model: Any) -> Model:
     """The first argument of a function that uses a model."""
     if not isinstance(model, Model):
-        raise TypeError(
-            f'Expected a trained model, not {type(model).__name__}. Train one with rrecsys(data, "ibknn").'
-        )
+        raise TypeError(f'Expected a trained model, not {type(model).__name__}. Train one with rrecsys(data, "ibknn").')
     return model
 
 
@@ -40,7 +38,9 @@ def aligned_history(model: Model, history: Any) -> Ratings | None:
             raise ValueError(
                 f"The model knows no item of history, such as {example}; its own are like {train.items[0]}."
             )
-        message = f"{np.count_nonzero(~is_known):,} items of history, such as {example}, are new to the model: left out."
+        message = (
+            f"{np.count_nonzero(~is_known):,} items of history, such as {example}, are new to the model: left out."
+        )
         warnings.warn(message, stacklevel=3)
     values = np.ones(given.size) if train.binary else given.rows.values
     cells = given.user_positions()[is_known], items[is_known]
@@ -70,13 +70,9 @@ def _as_ratings(model: Model, table: Any) -> Ratings:
     if train.binary:
         return define_data(table, layout="long")
     if np.shape(table)[1] > 2:
-        return define_data(
-            table, layout="long", minimum=train.declared.minimum, maximum=train.declared.maximum
-        )
+        return define_data(table, layout="long", minimum=train.declared.minimum, maximum=train.declared.maximum)
     if model.task == "rating":
-        raise ValueError(
-            f"{model.algorithm} needs the ratings in history, not only the items. Pass {{item: rating}}."
-        )
+        raise ValueError(f"{model.algorithm} needs the ratings in history, not only the items. Pass {{item: rating}}.")
     # Items named without ratings are liked, whatever min_rating is.
     liked = define_data(table, layout="long")
     return replace(liked, rows=liked.rows.with_values(np.full(liked.size, train.maximum)))

@@ -59,9 +59,7 @@ def recommend(
     >>> len(rr.recommend(model, 10, history=[3, 14, 15]))
     10
     """
-    return _lists(
-        model, top_n, Ranking(), users, aligned_history(checked_model(model), history), n_jobs, progress
-    )
+    return _lists(model, top_n, Ranking(), users, aligned_history(checked_model(model), history), n_jobs, progress)
 
 
 def recommend_hpr(

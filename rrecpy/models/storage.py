@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -117,9 +117,7 @@ def _classes() -> dict[str, type]:
     for kind in found:
         found.extend(kind.__subclasses__())
     return {
-        kind.__name__: kind
-        for kind in found
-        if kind.__module__.startswith("rrecpy.") and kind is not FunctionScorer
+        kind.__name__: kind for kind in found if kind.__module__.startswith("rrecpy.") and kind is not FunctionScorer
     }
 
 
@@ -152,7 +150,7 @@ class _Writer:
             names = (
                 Rows._fields
                 if isinstance(value, Rows)
-                else [field.name for field in dataclasses.fields(value)]
+                else [field.name for field in dataclasses.fields(cast(Any, value))]
             )
             return {
                 "class": type(value).__name__,
@@ -178,9 +176,10 @@ class _Reader:
     def decode(self, node: Any) -> Any:
         if not isinstance(node, dict):
             return node
-        if "same" not in node:
-            self.seen[node["key"]] = self._value(node)
-        return self.seen[node.get("same", node.get("key"))]
+        if "same" in node:
+            return self.seen[node["same"]]
+        self.seen[node["key"]] = self._value(node)
+        return self.seen[node["key"]]
 
     def _value(self, node: dict[str, Any]) -> Any:
         if "array" in node:
@@ -189,11 +188,7 @@ class _Reader:
         if "index" in node:
             return pd.Index(self.decode(node["index"]), tupleize_cols=False)
         if "class" in node:
-            return self.classes[node["class"]](
-                **{name: self.decode(each) for name, each in node["fields"].items()}
-            )
+            return self.classes[node["class"]](**{name: self.decode(each) for name, each in node["fields"].items()})
         if "dict" in node:
             return {name: self.decode(each) for name, each in node["dict"].items()}
-        return (
-            list(map(self.decode, node["list"])) if "list" in node else tuple(map(self.decode, node["tuple"]))
-        )
+        return list(map(self.decode, node["list"])) if "list" in node else tuple(map(self.decode, node["tuple"]))

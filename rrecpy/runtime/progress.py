@@ -47,9 +47,7 @@ class Bar:
             return
         label = f"{self._title}, {note}" if note else self._title
         if self._in_notebook:
-            self._show_html(
-                f'<progress value="{fraction:.3f}"></progress> {fraction:.0%} {html.escape(label)}'
-            )
+            self._show_html(f'<progress value="{fraction:.3f}"></progress> {fraction:.0%} {html.escape(label)}')
             return
         if self._view is None:
             from tqdm import tqdm

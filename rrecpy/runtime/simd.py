@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
 from rrecpy.runtime.jit import inline
@@ -21,6 +21,9 @@ from rrecpy.runtime.values import Array
 
 LANES = 16
 _CACHE_LINE = 64
+
+# Kernels call an intrinsic without its first parameter, which Numba's own annotations do not express.
+intrinsic: Callable[..., Any] = extending.intrinsic
 
 
 def padded(size: int) -> int:

@@ -83,9 +83,7 @@ def compare(
     convention, metric = convention_of(e), one_of("metric", metric, ALL_METRICS)
     test = one_of("test", test, ("t", "permutation"))
     if metric in FOLD_METRICS:
-        raise ValueError(
-            f"{metric} has no value for each user, so it cannot be tested. See it with eval_rec."
-        )
+        raise ValueError(f"{metric} has no value for each user, so it cannot be tested. See it with eval_rec.")
     if not 0 < number("confidence", confidence) < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.95; not {confidence!r}.")
     given = list(algorithms.values()) if isinstance(algorithms, Mapping) else algorithms
@@ -102,22 +100,16 @@ def compare(
         per_user = _error_sums(metric)
     else:
         ranking, top_n = ranking_for(e.data, positive_threshold, top_n_gen), whole_number("top_n", top_n)
-        per_user = _list_values(
-            ListRequest([top_n], ranking, number("alpha", alpha, 0, above=True), [metric])
-        )
+        per_user = _list_values(ListRequest([top_n], ranking, number("alpha", alpha, 0, above=True), [metric]))
         configured = [algorithm.aimed_at(top_n, positive_threshold) for algorithm in configured]
     results = run_folds(e, configured, per_user, n_jobs, progress)
-    values = _user_values(
-        [results[start : start + e.folds] for start in range(0, len(results), e.folds)], metric
-    )
+    values = _user_values([results[start : start + e.folds] for start in range(0, len(results), e.folds)], metric)
 
     means = values.mean(axis=0)
     ranks = pd.Series(-direction(metric) * means).rank(method="min").to_numpy(np.int64)
     reference = int(ranks.argmin()) if reference is None else reference
     rng = e.seeding.generator(e.folds + 1)
-    p_values = run_task(
-        lambda: holm_adjusted_pairs(values, test, rng), title="testing", n_jobs=1, progress=progress
-    )
+    p_values = run_task(lambda: holm_adjusted_pairs(values, test, rng), title="testing", n_jobs=1, progress=progress)
     low, high = interval(values, confidence)
     columns = {"mean": means, "low": low, "high": high, "difference": means - means[reference]}
     table = labelled(pd.DataFrame(columns | {"p_value": p_values[reference], "rank": ranks}, labels), e)
@@ -176,11 +168,7 @@ def _user_values(folds_by_algorithm: list[list[pd.DataFrame]], metric: str) -> A
     for folds in folds_by_algorithm:
         totals, weights = pd.concat(folds).groupby(level=0).sum().to_numpy(np.float64).T
         is_pooled = metric in POOLED_ERRORS
-        columns.append(
-            pooled_values(totals, weights, root=metric == "globalRMSE") if is_pooled else totals / weights
-        )
+        columns.append(pooled_values(totals, weights, root=metric == "globalRMSE") if is_pooled else totals / weights)
     if len(columns[0]) < 2:
-        raise ValueError(
-            "A comparison needs at least two test users. Use more data, or a lower positive_threshold."
-        )
+        raise ValueError("A comparison needs at least two test users. Use more data, or a lower positive_threshold.")
     return np.column_stack(columns)

@@ -38,9 +38,7 @@ def search_ranges(
     starts_at_defaults = all(_holds(values, defaults[name]) for name, values in space)
     for number in range(trials):
         trial = None if number == 0 and starts_at_defaults else study.ask()
-        tried.append(
-            defaults if trial is None else {name: _suggest(trial, name, values) for name, values in space}
-        )
+        tried.append(defaults if trial is None else {name: _suggest(trial, name, values) for name, values in space})
         with portion(1 / trials):
             gains.append(gain(tried[-1]))
         if trial is not None and math.isnan(gains[-1]):
@@ -60,9 +58,8 @@ def _holds(values: Any, default: Any) -> bool:
 def _suggest(trial: Any, name: str, values: Any) -> Any:
     if not isinstance(values, Range):
         return values[trial.suggest_categorical(name, range(len(values)))]
-    suggest = (
-        trial.suggest_int
-        if isinstance(values.low, int) and isinstance(values.high, int)
-        else trial.suggest_float
-    )
-    return suggest(name, values.low, values.high, log=values.log)
+    if isinstance(values.low, int) and isinstance(values.high, int):
+        return trial.suggest_int(name, values.low, values.high, log=values.log)
+    # Three digits are all that matter, and can be copied into a paper.
+    rounded = float(f"{trial.suggest_float(name, values.low, values.high, log=values.log):.3g}")
+    return min(max(rounded, values.low), values.high)

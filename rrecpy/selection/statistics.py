@@ -35,9 +35,7 @@ def holm_adjusted_pairs(values: Array, test: str, rng: np.random.Generator) -> A
     # Differences that are only rounding are none.
     differs = np.abs(differences).max(axis=0) > 1e-12 * np.abs(values).max()
     if differs.any():
-        raw[differs] = (
-            _t_test(differences[:, differs]) if test == "t" else _sign_flips(differences[:, differs], rng)
-        )
+        raw[differs] = _t_test(differences[:, differs]) if test == "t" else _sign_flips(differences[:, differs], rng)
     order = np.argsort(raw)
     adjusted = np.minimum(1, np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1)))
     table = np.full((values.shape[1],) * 2, np.nan)

@@ -104,9 +104,7 @@ def _checked_space(base: Algorithm, grid: Mapping[str, Any] | None) -> Space:
     if grid is None:
         grid = {name: values for name, values in base.spec.search.items() if name not in fixed}
     if not isinstance(grid, Mapping) or not grid:
-        raise ValueError(
-            f"{base!r} has nothing to tune. Use it as it is, or pass a grid such as {{'k': [10, 40]}}."
-        )
+        raise ValueError(f"{base!r} has nothing to tune. Use it as it is, or pass a grid such as {{'k': [10, 40]}}.")
     space: dict[str, Range | tuple[Any, ...]] = {}
     for name, values in grid.items():
         if name in fixed:
@@ -118,9 +116,7 @@ def _checked_space(base: Algorithm, grid: Mapping[str, Any] | None) -> Space:
             raise ValueError(f"The grid's {name} must be a list of values or a Range, not {values!r}.")
         converted = tuple(configure(base, {name: value}).params[name] for value in tried)
         # The parameter's own type says whether the search is over whole numbers.
-        space[name] = (
-            replace(values, low=converted[0], high=converted[1]) if isinstance(values, Range) else converted
-        )
+        space[name] = replace(values, low=converted[0], high=converted[1]) if isinstance(values, Range) else converted
     return tuple(space.items())
 
 
@@ -141,9 +137,7 @@ class Search:
         if self.metric in ERRORS:
             return self
         own = self.positive_threshold
-        return replace(
-            self, top_n=self.top_n or top_n, positive_threshold=positive_threshold if own is None else own
-        )
+        return replace(self, top_n=self.top_n or top_n, positive_threshold=positive_threshold if own is None else own)
 
     def __call__(self, train: Ratings, rng: np.random.Generator) -> Scorer:
         seed, sign = int(rng.integers(2**31)), direction(self.metric)
@@ -174,9 +168,7 @@ class Search:
         else:
             threshold = inner.data.minimum if self.positive_threshold is None else self.positive_threshold
             top_n = self.top_n or _TOP_N
-            table = eval_rec(
-                inner, algorithm, positive_threshold=threshold, top_n=top_n, metrics=[self.metric]
-            )
+            table = eval_rec(inner, algorithm, positive_threshold=threshold, top_n=top_n, metrics=[self.metric])
         return float(table.at["Average", self.metric])
 
 
@@ -185,9 +177,7 @@ def _inner_split(train: Ratings, folds: int, seed: int) -> EvalModel:
         times = np.sort(required_timestamps(train))
         later = times[times > times[0]]
         if not len(later):
-            raise ValueError(
-                "Tuning splits the training set by time, and it has only one. Use a later cutoff."
-            )
+            raise ValueError("Tuning splits the training set by time, and it has only one. Use a later cutoff.")
         return time_split(train, max(later[0], times[int(len(times) * (1 - _VALIDATION_SHARE))]), seed=seed)
     if train.split_order == "user_time":
         return holdout(train, _VALIDATION_SHARE, order="time", seed=seed)

@@ -52,9 +52,7 @@ class EvalModel:
         object.__setattr__(self, "tested_in", frozen(self.tested_in, np.min_scalar_type(self.folds)))
         for number in range(1, self.folds + 1):
             if not (self.tested_in == number).any():
-                raise ValueError(
-                    f"Fold {number} ({self.method}) has no test rating. Use fewer or larger folds."
-                )
+                raise ValueError(f"Fold {number} ({self.method}) has no test rating. Use fewer or larger folds.")
             if not self._trains(number).any():
                 raise ValueError(f"Fold {number} ({self.method}) has no training rating. Hold out less.")
 
@@ -100,9 +98,7 @@ class EvalModel:
 
     def __repr__(self) -> str:
         shown = range(1, min(self.folds, 10) + 1)
-        counts = pd.DataFrame(
-            [self._counts(number) for number in shown], [f"{number}-fold" for number in shown]
-        )
+        counts = pd.DataFrame([self._counts(number) for number in shown], [f"{number}-fold" for number in shown])
         users, items = self.data.shape
         return (
             f"Evaluation model: {self.method}; seed {self.seed}; {self.convention} convention\n"

@@ -75,9 +75,7 @@ def crossfold(
     if sample_size is not None:
         wanted = partitions * whole_number("sample_size", sample_size)
         if wanted > len(users):
-            message = (
-                f"{partitions} samples of {sample_size} need more than the {len(users)} users: all are dealt."
-            )
+            message = f"{partitions} samples of {sample_size} need more than the {len(users)} users: all are dealt."
             warnings.warn(message, stacklevel=2)
         users = users[:wanted]
     fold_of_user = np.zeros(len(data.users), np.min_scalar_type(partitions))
@@ -88,9 +86,7 @@ def crossfold(
         held, rule = data.user_counts - whole_number("retain", retain, 0), f"retain {retain}"
     is_tested, split_order = _last_ratings(data, held, order, rng)
     method = f"{partitions} partitions of {len(users):,} users, {rule}, {order} order"
-    return EvalModel(
-        data, partitions, data.rows.spread(fold_of_user) * is_tested, method, seeding, split_order
-    )
+    return EvalModel(data, partitions, data.rows.spread(fold_of_user) * is_tested, method, seeding, split_order)
 
 
 def holdout(
@@ -129,26 +125,20 @@ def holdout(
 def required_timestamps(data: Ratings) -> Array:
     """The data's timestamps, for a split by time."""
     if data.timestamps is None:
-        raise ValueError(
-            "A split by time needs timestamps, and the data have none. Name their column: timestamp=."
-        )
+        raise ValueError("A split by time needs timestamps, and the data have none. Name their column: timestamp=.")
     return data.timestamps
 
 
 def _require_enough(partitions: int, available: int, what: str) -> None:
     if partitions > available:
-        raise ValueError(
-            f"partitions={partitions} is more than the {available:,} {what}. Use fewer partitions."
-        )
+        raise ValueError(f"partitions={partitions} is more than the {available:,} {what}. Use fewer partitions.")
 
 
 def _held_counts(name: str, amount: Any, counts: Array) -> Array:
     if not isinstance(amount, float | np.floating):
         return np.minimum(whole_number(name, amount), counts)
     if not 0 < amount < 1:
-        raise ValueError(
-            f"{name}={amount!r} must be a fraction between 0 and 1, or an int for a number of ratings."
-        )
+        raise ValueError(f"{name}={amount!r} must be a fraction between 0 and 1, or an int for a number of ratings.")
     return np.floor(counts * amount + 0.5).astype(np.int64)
 
 

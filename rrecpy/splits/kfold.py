@@ -83,9 +83,7 @@ def given_split(train: Any, test: Any, *, seed: Any = None, convention: str = "s
     if train.binary and not test.binary:
         raise ValueError("The training set is binary and the test set is not. Define both in the same way.")
     users, items = ids.union(train.users, test.users), ids.union(train.items, test.items)
-    (train_users, train_items), (test_users, test_items) = (
-        _cells(part, users, items) for part in (train, test)
-    )
+    (train_users, train_items), (test_users, test_items) = (_cells(part, users, items) for part in (train, test))
     cells = (np.concatenate([train_users, test_users]), np.concatenate([train_items, test_items]))
     origins = np.arange(len(cells[0]), dtype=np.float64)
     merged = from_scipy(scipy.sparse.csr_array((origins, cells), shape=(len(users), len(items))))
@@ -133,16 +131,12 @@ def _shared_scale(train: Ratings, test: Ratings) -> Scale:
     for name, ours in vars(train.declared).items():
         theirs = getattr(test.declared, name)
         if None not in (ours, theirs) and ours != theirs:
-            raise ValueError(
-                f"The training set declares {name}={ours:g} and the test set {theirs:g}. Use one."
-            )
+            raise ValueError(f"The training set declares {name}={ours:g} and the test set {theirs:g}. Use one.")
         parts[name] = theirs if ours is None else ours
     scale = Scale(**parts)
     for part in (train, test):
         low, high = part.rows.values.min(), part.rows.values.max()
-        if (scale.minimum is not None and low < scale.minimum) or (
-            scale.maximum is not None and high > scale.maximum
-        ):
+        if (scale.minimum is not None and low < scale.minimum) or (scale.maximum is not None and high > scale.maximum):
             raise ValueError(
                 f"One set has ratings from {low:g} to {high:g}, outside the scale that the other declares. "
                 "Declare the same minimum= and maximum= for both."
@@ -154,9 +148,7 @@ def _given_folds(data: Ratings, table: Any) -> tuple[Array, int]:
     """Each rating's fold number, and the number of folds."""
     names = [name for name in table.columns if str(name).lower() == "fold"]
     if not names:
-        raise ValueError(
-            f"The folds table needs the columns user, item and fold; it has {list(table.columns)}."
-        )
+        raise ValueError(f"The folds table needs the columns user, item and fold; it has {list(table.columns)}.")
     labels, distinct = pd.factorize(pd.Series(table[names[0]]), sort=True)
     user_ids, item_ids = ids.id_columns(table)
     users, items = ids.positions(data.users, user_ids, "user"), ids.positions(data.items, item_ids, "item")

@@ -41,7 +41,7 @@ class Seeding:
         order = rng.permutation(len(data.users))
         first_fold = np.empty(len(order), np.uint32)
         counts = data.user_counts[order]
-        first_fold[order] = (np.cumsum(counts) - counts) % folds
+        first_fold[order] = (np.cumsum(counts) - counts + rng.integers(folds)) % folds
         turns = ranks_within_users(data, rng)
         turns += data.rows.spread(first_fold)
         return turns - turns // folds * folds + 1  # NumPy vectorises // by a constant, and not %.

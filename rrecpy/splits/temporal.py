@@ -70,9 +70,7 @@ def _like(times: Array, cutoff: Any) -> Any:
     try:
         date = pd.to_datetime(cutoff, utc=True, format="ISO8601").tz_localize(None)
     except (ValueError, TypeError, AttributeError):
-        raise ValueError(
-            f'The cutoff {cutoff!r} is not a number or a date. Write dates as "2021-06-30".'
-        ) from None
+        raise ValueError(f'The cutoff {cutoff!r} is not a number or a date. Write dates as "2021-06-30".') from None
     if are_dates:
         return date.to_datetime64()
     return -((pd.Timestamp(0) - date) // pd.Timedelta(1, _epoch_unit(times.max())))

@@ -63,9 +63,7 @@ class Scorer:
         def fill(block_users: Array, _: slice) -> None:
             own = slice(by_user.indptr[block_users[0]], by_user.indptr[block_users[-1] + 1])
             rows = np.repeat(np.arange(len(block_users)), lengths[block_users])
-            predictions[by_user.values[own].astype(np.int64)] = self.block(block_users)[
-                rows, by_user.indices[own]
-            ]
+            predictions[by_user.values[own].astype(np.int64)] = self.block(block_users)[rows, by_user.indices[own]]
 
         lengths = by_user.lengths()
         self.map_blocks(fill, np.flatnonzero(lengths))
@@ -81,9 +79,7 @@ class Scorer:
 
     def counter(self, positive_threshold: float) -> BlockScorer:
         """How many neighbours speak for each item."""
-        raise ValueError(
-            'Only ibknn and ubknn have neighbours to count ("mf"). Use the default ranking or "hpr".'
-        )
+        raise ValueError('Only ibknn and ubknn have neighbours to count ("mf"). Use the default ranking or "hpr".')
 
     def for_users(self, history: Ratings) -> "Scorer":
         """A scorer whose users are those of `history`, which has this scorer's items. Nothing is retrained."""
@@ -91,9 +87,7 @@ class Scorer:
             "This algorithm cannot score new users from history=. Add their ratings to the data and train again."
         )
 
-    def map_blocks(
-        self, work: Callable[[Array, slice], R], users: Array, cells: int | None = None
-    ) -> list[R]:
+    def map_blocks(self, work: Callable[[Array, slice], R], users: Array, cells: int | None = None) -> list[R]:
         """Call `work` with each block of `users` and that block's place among them."""
         size = max(_LEAST_USERS, (cells or self.block_cells) // self.n_items)
         places = [slice(start, start + size) for start in range(0, len(users), size)]

@@ -63,9 +63,7 @@ def user_means(train: Ratings) -> Array:
 
 def ratio(numerators: Array, denominators: Array, otherwise: float) -> Array:
     """The quotients, and `otherwise` where the denominator is 0."""
-    return np.divide(
-        numerators, denominators, out=np.full(numerators.shape, otherwise), where=denominators != 0
-    )
+    return np.divide(numerators, denominators, out=np.full(numerators.shape, otherwise), where=denominators != 0)
 
 
 def unless_cold(values: Array, counts: Array) -> Array:

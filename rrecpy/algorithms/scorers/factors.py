@@ -1,6 +1,6 @@
 """Scores that are an inner product of latent factors, plus biases."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -99,16 +99,21 @@ class Ridge:
 
 @dataclass(frozen=True, eq=False)
 class RatingFactors(FactorScorer):
-    """Factors that predict ratings."""
+    """Factors that predict ratings. With `implicit_factors`, a new user starts from their items' (as in SVD++)."""
 
     ridge: Ridge
+    implicit_factors: Array | None = field(default=None, kw_only=True)
 
     def for_users(self, history: Ratings) -> FactorScorer:
         history = history.where(np.isfinite(self.item_terms)[history.rows.indices])
         factors, terms = np.zeros((len(history.users), self.k)), np.zeros(len(history.users))
         for user in np.flatnonzero(history.user_counts):
             own = slice(*history.rows.indptr[user : user + 2])
-            factors[user], terms[user] = self._regress(history.rows.indices[own], history.rows.values[own])
+            items, ratings = history.rows.indices[own], history.rows.values[own]
+            if self.implicit_factors is not None:
+                factors[user] = self.implicit_factors[items].sum(axis=0) / np.sqrt(len(items))
+            fitted, terms[user] = self._regress(items, ratings - self.item_factors[items, : self.k] @ factors[user])
+            factors[user] += fitted
         return self.with_users(history, factors, terms)
 
     def _regress(self, items: Array, ratings: Array) -> tuple[Array, float]:
@@ -124,14 +129,10 @@ class RatingFactors(FactorScorer):
         if ridge.sign == "nonnegative":
             from scipy.optimize import nnls
 
-            fit = nnls(np.vstack([design[0], np.diag(np.sqrt(weights))]), np.pad(targets, (0, width)))[0][
-                None
-            ]
+            fit = nnls(np.vstack([design[0], np.diag(np.sqrt(weights))]), np.pad(targets, (0, width)))[0][None]
         else:
             transposed = design.transpose(0, 2, 1)
-            fit = np.linalg.solve(transposed @ design + np.diag(weights), transposed @ targets[:, None])[
-                ..., 0
-            ]
+            fit = np.linalg.solve(transposed @ design + np.diag(weights), transposed @ targets[:, None])[..., 0]
         fit = fit * (ridge.unit / ridge.samples)
         return fit[:, :width].ravel(), fit[:, width:].sum()
 
@@ -158,9 +159,7 @@ def rating_factors(
 def ranking_terms(train: Ratings, item_biases: Array | None = None) -> tuple[Array, Array]:
     """The user and item terms of a ranker."""
     item_biases = np.zeros(len(train.items)) if item_biases is None else item_biases
-    return unless_cold(np.zeros(len(train.users)), train.user_counts), unless_cold(
-        item_biases, train.item_counts
-    )
+    return unless_cold(np.zeros(len(train.users)), train.user_counts), unless_cold(item_biases, train.item_counts)
 
 
 @kernel

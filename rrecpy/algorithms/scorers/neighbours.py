@@ -23,12 +23,14 @@ class NeighbourScorer(Scorer):
     """Similarities come from `train`; the users to score are those of `profiles`, which at first is `train` too.
 
     Nothing is computed until it is asked for, and then only the similarities that the question needs.
+    Predictions use `sim_funct`; lists, and the `neighbours` that they rest on, use `list_sim_funct`.
     """
 
     train: Ratings
     profiles: Ratings
     neigh: int
     sim_funct: str
+    list_sim_funct: str
     co_rated_threshold: int = 1
     signed: bool = False
 
@@ -41,37 +43,42 @@ class NeighbourScorer(Scorer):
     @lazy
     def neighbours(self) -> Rows:
         """Each target's `neigh` most similar candidates."""
-        return nearest(self.similarity, np.arange(len(self.similarity.target_sizes)), self.neigh)
+        return nearest(self.list_similarity, np.arange(len(self.list_similarity.target_sizes)), self.neigh)
 
     @lazy
     def similarity(self) -> Similarity:
+        return self._similarity(self.sim_funct)
+
+    @lazy
+    def list_similarity(self) -> Similarity:
+        return self._similarity(self.list_sim_funct)
+
+    def _similarity(self, sim_funct: str) -> Similarity:
         raise NotImplementedError
 
-    def _vectors(self, rows: Rows, trained: Rows, columns: int) -> Rows:
+    def _vectors(self, sim_funct: str, rows: Rows, trained: Rows, columns: int) -> Rows:
         """Rows whose products are similarities. What is subtracted for each column comes from `trained`."""
-        if self.sim_funct == "jaccard":
+        if sim_funct == "jaccard":
             return rows.pattern()
         is_same = rows is trained
-        if self.sim_funct in ("pearson", "residual"):
+        if sim_funct in ("pearson", "residual"):
             rows = self._centred(rows)
             trained = rows if is_same else self._centred(trained)
-        if self.sim_funct in ("adjcos", "residual"):
+        if sim_funct in ("adjcos", "residual"):
             counts, sums = trained.column_totals(columns)
-            means = ratio(sums, counts + _RESIDUAL_DAMPING * (self.sim_funct == "residual"), 0.0)
+            means = ratio(sums, counts + _RESIDUAL_DAMPING * (sim_funct == "residual"), 0.0)
             rows = rows.with_values(rows.values - means[rows.indices])
         return unit_rows(rows, max(abs(self.train.minimum), abs(self.train.maximum)))
 
     def _centred(self, rows: Rows) -> Rows:
         raise NotImplementedError
 
-    def _compare(self, targets: Rows, candidates: Rows, shared_axis: int) -> Similarity:
+    def _compare(self, sim_funct: str, targets: Rows, candidates: Rows, shared_axis: int) -> Similarity:
         right = candidates.transposed(shared_axis)
         ones = (targets.pattern(), right.pattern()) if self.co_rated_threshold > 1 else (targets, right)
         sizes = frozen(targets.lengths(), np.float64), frozen(candidates.lengths(), np.float64)
-        is_jaccard = self.sim_funct == "jaccard"
-        return Similarity(
-            targets, right, *ones, *sizes, is_jaccard, self.co_rated_threshold, targets is candidates
-        )
+        is_jaccard = sim_funct == "jaccard"
+        return Similarity(targets, right, *ones, *sizes, is_jaccard, self.co_rated_threshold, targets is candidates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +87,10 @@ class ItemNeighbours(NeighbourScorer):
 
     neighbour_kind: ClassVar[str] = "item"
 
-    @lazy
-    def similarity(self) -> Similarity:
+    def _similarity(self, sim_funct: str) -> Similarity:
         columns = self.train.rows.transposed(self.n_items)
-        vectors = self._vectors(columns, columns, len(self.train.users))
-        return self._compare(vectors, vectors, len(self.train.users))
+        vectors = self._vectors(sim_funct, columns, columns, len(self.train.users))
+        return self._compare(sim_funct, vectors, vectors, len(self.train.users))
 
     def _centred(self, rows: Rows) -> Rows:
         return rows.with_values(rows.values - rows.spread(self._item_means))
@@ -117,7 +123,7 @@ class ItemNeighbours(NeighbourScorer):
 
     def for_users(self, history: Ratings) -> Scorer:
         scorer = super().for_users(history)
-        # What is known about the items holds for any user.
+        # What is known about the items holds for any user, so it is worked out once and kept.
         vars(scorer).update(similarity=self.similarity, neighbours=self.neighbours)
         return scorer
 
@@ -128,12 +134,11 @@ class UserNeighbours(NeighbourScorer):
 
     neighbour_kind: ClassVar[str] = "user"
 
-    @lazy
-    def similarity(self) -> Similarity:
-        candidates = targets = self._vectors(self.train.rows, self.train.rows, self.n_items)
+    def _similarity(self, sim_funct: str) -> Similarity:
+        candidates = targets = self._vectors(sim_funct, self.train.rows, self.train.rows, self.n_items)
         if self.profiles is not self.train:
-            targets = self._vectors(self.profiles.rows, self.train.rows, self.n_items)
-        return self._compare(targets, candidates, self.n_items)
+            targets = self._vectors(sim_funct, self.profiles.rows, self.train.rows, self.n_items)
+        return self._compare(sim_funct, targets, candidates, self.n_items)
 
     @lazy
     def _offsets(self) -> Rows:
@@ -149,7 +154,7 @@ class UserNeighbours(NeighbourScorer):
 
     def neighbours_of(self, users: Array) -> Rows:
         """The neighbours of these users alone, a row for each."""
-        return nearest(self.similarity, users, self.neigh)
+        return nearest(self.list_similarity, users, self.neigh)
 
     def ranker(self) -> BlockScorer:
         return self._votes(self.train.rows, weighted=True)
@@ -160,7 +165,7 @@ class UserNeighbours(NeighbourScorer):
 
     def _votes(self, voters: Rows, weighted: bool) -> BlockScorer:
         """An item's score is the weight summed over those of the user's neighbours who have it."""
-        voters, _ = voters.pattern(), self.similarity  # Derive it once, before the blocks share it.
+        voters, _ = voters.pattern(), self.list_similarity  # Derive it once, before the blocks share it.
 
         def block(users: Array) -> Array:
             neighbours = self.neighbours_of(users)

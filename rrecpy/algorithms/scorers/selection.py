@@ -55,9 +55,7 @@ def cut(values: Array, size: int, k: int, low: float, high: float) -> tuple[floa
                 return high, k - _count_above(values, size, high)
 
 
-def largest_in_rows(
-    block_of: Callable[[Array], Array], rows: Array, columns: int, k: int, floor: float
-) -> Rows:
+def largest_in_rows(block_of: Callable[[Array], Array], rows: Array, columns: int, k: int, floor: float) -> Rows:
     """For each of `rows`, the `k` largest values above `floor` in its row of `block_of(rows)`.
 
     Ties go to the lower column, and each row's columns are ascending. Only small blocks are ever held.
@@ -73,9 +71,7 @@ def largest_in_rows(
         lengths = np.diff(kept.indptr[: len(block) + 1])
         return lengths, kept.indices[: kept.indptr[len(block)]], kept.values[: kept.indptr[len(block)]]
 
-    lengths, indices, values = map(
-        np.concatenate, zip(*parallel_map(select, range(0, len(rows), size)), strict=True)
-    )
+    lengths, indices, values = map(np.concatenate, zip(*parallel_map(select, range(0, len(rows), size)), strict=True))
     return make_rows(np.concatenate([[0], np.cumsum(lengths)]), indices, values)
 
 
@@ -88,7 +84,7 @@ def _collect(row: Array, floor: float, values: Array, columns: Array) -> int:
             for column in range(np.uint64(start), np.uint64(min(start + LANES, len(row)))):
                 values[size], columns[size] = row[column], column
                 size += np.uint64(row[column] > floor)
-    return np.int64(size)
+    return int(np.int64(size))
 
 
 @kernel

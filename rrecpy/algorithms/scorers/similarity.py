@@ -65,9 +65,7 @@ def neighbour_averages(similarity: Similarity, pairs: Rows, offsets: Rows, neigh
     """
     averages = np.empty(len(pairs.values))
     candidates, longest = padded(len(similarity.candidate_sizes)), int(offsets.lengths().max()) + LANES
-    additions = similarity.left.sums(similarity.right.lengths()[similarity.left.indices])[
-        : len(pairs.indptr) - 1
-    ]
+    additions = similarity.left.sums(similarity.right.lengths()[similarity.left.indices])[: len(pairs.indptr) - 1]
     costs = additions * (pairs.lengths() > 0) + 4 * pairs.sums(offsets.lengths()[pairs.indices])
 
     def average(span: tuple[int, int]) -> None:
@@ -121,9 +119,7 @@ def _average_span(
         if similarity.targets_are_candidates:
             products[target] = 0
         for pair in range(pairs.indptr[target], pairs.indptr[target + 1]):
-            size = _gather(
-                similarity, target, products, shared, offsets, pairs.indices[pair], signed, weights, values
-            )
+            size = _gather(similarity, target, products, shared, offsets, pairs.indices[pair], signed, weights, values)
             averages[np.uint64(pairs.values[pair])] = _weighted_average(weights, values, size, neigh, signed)
         _reset(similarity, target, additions[target], products)
         if similarity.least_shared > 1:
@@ -150,7 +146,7 @@ def _gather(
         weights[size], values[size] = weight, offsets.values[entry]
         # LensKit keeps all but an exact 0: residue then takes the place of a negative similarity.
         size += np.uint64(weight != 0 if signed else weight > RESIDUE)
-    return np.int64(size)
+    return int(np.int64(size))
 
 
 @inline

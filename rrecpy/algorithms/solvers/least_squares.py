@@ -41,9 +41,7 @@ class Side(NamedTuple):
     penalty_shape: Array
 
 
-def make_side(
-    rows: Rows, factors: Array, missing: Array | float, penalties: Array | float, shape: Array
-) -> Side:
+def make_side(rows: Rows, factors: Array, missing: Array | float, penalties: Array | float, shape: Array) -> Side:
     """A side whose arrays all have the factors' dtype and padding."""
     per_row = (np.broadcast_to(values, len(factors)).astype(factors.dtype) for values in (missing, penalties))
     padded_shape = np.pad(shape, (0, factors.shape[1] - len(shape))).astype(factors.dtype)

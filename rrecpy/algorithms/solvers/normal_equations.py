@@ -17,9 +17,7 @@ def row_spans(rows: Rows, k: int) -> list[tuple[int, int]]:
 
 
 @inline
-def accumulate(
-    rows: Rows, row: int, factors: Array, biases: Array, k: int, sums: Array
-) -> tuple[float, float]:
+def accumulate(rows: Rows, row: int, factors: Array, biases: Array, k: int, sums: Array) -> tuple[float, float]:
     """With v the other side's factors and t = rating - its bias, return sum(t) and sum(t^2), and fill `sums`.
 
     `sums[:k]` is sum(v v'), `sums[k]` is sum(t v), and `sums[k + 1]` is sum(v).

@@ -43,9 +43,7 @@ def in_given_order(train: Ratings, dtype: DTypeLike) -> Strata:
     return Strata(np.array([[0, train.size]]), *map(frozen, parts))
 
 
-def shuffled(
-    train: Ratings, rows: Rows, rng: np.random.Generator, dtype: DTypeLike, least_block: int
-) -> Strata:
+def shuffled(train: Ratings, rows: Rows, rng: np.random.Generator, dtype: DTypeLike, least_block: int) -> Strata:
     """The cells of `train`, with the values of `rows`, shuffled within blocks of at least about `least_block`."""
     groups = 1
     while train.size >= least_block * (2 * groups) ** 2:

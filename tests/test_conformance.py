@@ -1,0 +1,129 @@
+"""What holds for every registered algorithm, a user's own included."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from toys import BUILT_IN, RANKERS, RATERS, quick, table, timeless
+
+import rrecpy as rr
+
+DATA = rr.sample_ratings(80, 60, 1500, seed=1)
+FRAME = DATA.to_frame()[["user", "item", "rating"]]
+E = rr.eval_model(DATA, 3, seed=2)
+
+
+@rr.register_algorithm("noisy_item_mean")
+def noisy_item_mean(train, rng, *, noise=0.1):
+    means = rr.col_averages(train).to_numpy()
+    return lambda users: means + noise * rng.standard_normal((len(users), len(means)))
+
+
+every_algorithm = pytest.mark.parametrize("name", [*BUILT_IN.index, "noisy_item_mean"])
+every_rater = pytest.mark.parametrize("name", [*RATERS, "noisy_item_mean"])
+
+
+def lists(e, name, **options):
+    return rr.eval_rec(e, quick(name), positive_threshold=1, top_n=5, by="list", **options)
+
+
+@every_algorithm
+def test_no_training_item_is_recommended(name):
+    listed = lists(E, name).merge(E.to_frame(), on=["user", "item"], how="left", suffixes=("", "_tested"))
+    assert len(listed) > 1000
+    assert (listed["fold_tested"].isna() | (listed["fold_tested"] == listed["fold"])).all()
+    assert not listed.duplicated(["fold", "user", "item"]).any()
+    assert (listed.groupby(["fold", "user"])["score"].diff().dropna() <= 0).all()
+
+
+@every_algorithm
+def test_same_result_at_any_n_jobs(name):
+    # Large enough for blocks, spans and strata to be shared out.
+    e = rr.holdout(rr.sample_ratings(2500, 400, 230_000), seed=1)
+    pd.testing.assert_frame_equal(lists(e, name, n_jobs=1), lists(e, name, n_jobs=4), check_exact=True)
+    if name not in RANKERS:
+        one, four = (rr.eval_pred(e, quick(name), by="rating", n_jobs=n_jobs) for n_jobs in (1, 4))
+        pd.testing.assert_frame_equal(one, four, check_exact=True)
+
+
+@every_algorithm
+def test_row_order_and_id_type_change_nothing(name):
+    shuffled = FRAME.sample(frac=1, random_state=0).astype({"user": str, "item": str})
+    e = rr.eval_model(rr.define_data(shuffled, minimum=1, maximum=5), 3, seed=2)
+    ours, theirs = (timeless(rr.eval_rec(each, quick(name), positive_threshold=4)) for each in (e, E))
+    pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+
+
+@every_algorithm
+def test_test_ratings_change_no_prediction(name):
+    train, test = FRAME[FRAME.index % 4 > 0], FRAME[::4]
+    # No scale is declared, so this also stretches the range of the data as a whole.
+    splits = [rr.given_split(train, each, seed=1) for each in (test, test.assign(rating=50 - 12 * test["rating"]))]
+    pd.testing.assert_frame_equal(*(lists(e, name) for e in splits), check_exact=True)
+    if name not in RANKERS:
+        before, after = (rr.eval_pred(e, quick(name), by="rating")["prediction"] for e in splits)
+        assert before.equals(after)
+
+
+@every_algorithm
+def test_the_future_changes_nothing_before_it(name):
+    frame = DATA.to_frame()
+    first, second = frame["timestamp"].quantile([0.5, 0.75])
+    future = table((0, 0, 5, int(second) + 1), (0, 7, 1, int(second) + 1), (999, 999, 2, int(second) + 1))
+    splits = [
+        rr.time_split(rr.define_data(each), [first, second], seed=1) for each in (frame, pd.concat([frame, future]))
+    ]
+    pd.testing.assert_frame_equal(*(lists(e, name).query("fold == 1") for e in splits), check_exact=True)
+
+
+@every_algorithm
+def test_cold_users_get_the_popular_list(name):
+    e = rr.given_split(FRAME, table((999, 1, 5), (1, 999, 4), (999, 999, 3)), seed=1)
+    counts = FRAME["item"].value_counts()
+    cold = lists(e, name).query("user == 999")
+    assert counts[cold["item"]].tolist() == cold["score"].tolist() == counts.head(5).tolist()
+    assert 0 <= rr.get_auc(e, quick(name), positive_threshold=1).at["Average", "AUC"] <= 1
+
+
+@every_rater
+def test_cold_pairs_are_predicted_and_counted(name):
+    e = rr.given_split(FRAME, table((999, 1, 5), (1, 999, 4), (999, 999, 3)))
+    assert rr.eval_pred(e, quick(name), by="rating")["prediction"].between(1, 5).all()
+    scored_itself = {"global_average": 3, "persmean": 3, "noisy_item_mean": 3, "user_average": 1, "item_average": 1}
+    fallback = rr.eval_pred(e, quick(name)).at["Average", "fallback"]
+    assert fallback == pytest.approx(1 - scored_itself.get(name, 0) / 3)
+
+
+@every_algorithm
+@pytest.mark.parametrize("cells", [[[4, np.nan, 2], [np.nan] * 3, [1, np.nan, np.nan]], [[3, 3], [3, np.nan]], [[2]]])
+def test_degenerate_data_train(name, cells):
+    model = rr.rrecsys(rr.define_data(np.array(cells), layout="wide"), name, seed=0)
+    assert len(rr.recommend(model)) <= np.isnan(cells).sum()
+    if name not in RANKERS:
+        predictions = rr.predict(model).to_numpy()
+        assert ((predictions >= np.nanmin(cells)) & (predictions <= np.nanmax(cells))).all()
+
+
+@pytest.mark.parametrize("name", BUILT_IN.index)
+def test_pairs_agree_with_the_matrix(name):
+    model = rr.rrecsys(DATA, quick(name), seed=1)
+    matrix = rr.predict(model)
+    pairs = pd.MultiIndex.from_product([matrix.index, matrix.columns]).to_frame(index=False).sample(500, random_state=0)
+    expected = matrix.to_numpy()[matrix.index.get_indexer(pairs["user"]), matrix.columns.get_indexer(pairs["item"])]
+    np.testing.assert_allclose(rr.predict(model, pairs), expected, atol=1e-6 if name in RANKERS else 1e-10)
+
+
+@pytest.mark.parametrize("name", sorted(set(RATERS) - {"lenskit_funksvd", "nmf"}))
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (-10, 10), (0, 100)])
+def test_the_scale_is_only_a_unit(name, low, high):
+    stretch = (high - low) / 4
+    rescaled = rr.eval_model(rr.define_data(FRAME.assign(rating=low + (FRAME["rating"] - 1) * stretch)), 3, seed=2)
+    ours, theirs = (rr.eval_pred(e, quick(name)).at["Average", "globalRMSE"] for e in (rescaled, E))
+    assert ours / stretch == pytest.approx(theirs, rel=5e-3)
+
+
+@pytest.mark.parametrize("name", RANKERS)
+def test_min_rating_drops_lower_ratings_but_never_lists_them(name):
+    liked = rr.define_data(DATA, binary=True, positive_threshold=4)
+    filtered, binary = rr.rrecsys(DATA, quick(name), min_rating=4, seed=1), rr.rrecsys(liked, quick(name), seed=1)
+    pd.testing.assert_frame_equal(rr.predict(filtered), rr.predict(binary))
+    assert rr.recommend(filtered, 60).merge(FRAME, on=["user", "item"]).empty

@@ -1,0 +1,168 @@
+"""Names, errors, limits and charts."""
+
+import sys
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from toys import table
+
+import rrecpy as rr
+
+DATA = rr.sample_ratings(60, 50, 900)
+E = rr.eval_model(DATA, 2, seed=1)
+BINARY = rr.eval_model(rr.define_data(DATA, binary=True), 2, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("given", "full"),
+    [
+        ("funk", "funksvd"),
+        ("IB", "ibknn"),
+        ("itemAver", "item_average"),
+        ("slopeOne", "slope_one"),
+        ("mostPopular", "popular"),
+        ("p", "popular"),
+        ("SVD_pp", "svdpp"),
+    ],
+)
+def test_names(given, full):
+    assert rr.algorithm(given).name == full
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: rr.eval_pred(E, "ibkn_n2"), "Did you mean 'ibknn'"),
+        (lambda: rr.eval_pred(E, "bayes"), "There is no algorithm"),
+        (lambda: rr.eval_pred(E, "u"), "user_average or ubknn"),
+        (lambda: rr.eval_pred(E, "ibknn", simFunct="cos"), "Did you mean 'sim_funct'"),
+        (lambda: rr.eval_rec(E, "ibknn", topN=3), "Did you mean 'top_n'"),
+        (lambda: rr.eval_pred(E, "funk", gamma=0.1), "learning_rate= and reg_coef="),
+        (lambda: rr.evalPred, "Did you mean 'eval_pred'"),
+        (lambda: rr.setStoppingCriteria, "tolerance="),
+        (lambda: rr.eval_pred(E, "ibknn", neigh=0), "neigh must be a whole number of at least 1"),
+        (lambda: rr.eval_pred(E, "ibknn", sim_funct="cosine"), "Did you mean 'cos'"),
+        (lambda: rr.eval_pred(E, "funk", biases="no"), "True or False"),
+        (lambda: rr.eval_pred(E, "funk", learning_rate=float("nan")), "finite number above 0"),
+        (lambda: rr.eval_pred(E, "popular"), "eval_rec"),
+        (lambda: rr.eval_pred(BINARY, "ibknn"), "eval_rec"),
+        (lambda: rr.eval_pred(DATA, "ibknn"), "eval_model"),
+        (lambda: rr.eval_pred(E, "ibknn", n_jobs=0), "n_jobs"),
+        (lambda: rr.eval_rec(E, "popular"), "need positive_threshold="),
+        (lambda: rr.eval_rec(E, "popular", positive_threshold=6), "above the highest rating"),
+        (lambda: rr.eval_rec(BINARY, "popular", top_n=0), "top_n must be"),
+        (lambda: rr.eval_rec(BINARY, "popular", metrics=["precison"]), "Did you mean 'precision'"),
+        (lambda: rr.eval_rec(BINARY, "popular", top_n_gen="mf"), "Only ibknn and ubknn"),
+        (lambda: rr.eval_rec(BINARY, "ibknn", sim_funct="pearson"), "binary data"),
+        (
+            lambda: rr.eval_rec(rr.given_split(table((1, 1, 5)), table((1, 2, 2))), "popular", positive_threshold=4),
+            "No user",
+        ),
+        (lambda: rr.predict(E), "rrecsys"),
+        (lambda: rr.rrecsys(DATA, "ibknn").factors, "has no factors"),
+        (lambda: rr.register_algorithm("ease")(lambda train, rng: None), "built-in"),
+        (lambda: rr.register_algorithm("mine")(lambda train, rng, *, alpha=1: None), "Rename it"),
+    ],
+)
+def test_mistakes_name_the_remedy(call, message):
+    with pytest.raises((ValueError, TypeError, AttributeError), match=message):
+        call()
+
+
+def test_a_scorer_of_the_wrong_shape_is_named():
+    rr.register_algorithm("flat")(lambda train, rng: lambda users: np.ones(train.shape[1]))
+    with pytest.raises(ValueError, match=r"must return numbers of shape \(\d+, 50\)"):
+        rr.eval_pred(E, "flat")
+
+
+def test_a_named_fallback_fills_the_gaps():
+    rr.register_algorithm("mute", fallback="user_average")(
+        lambda train, rng: lambda users: np.full((len(users), 50), np.nan)
+    )
+    assert rr.eval_pred(E, "mute")["fallback"].eq(1).all()
+    assert rr.eval_pred(E, "mute", by="rating").equals(rr.eval_pred(E, "user_average", by="rating"))
+
+
+def test_only_public_names_complete_and_each_has_an_example():
+    assert dir(rr) == sorted(rr.__all__)
+    functions = [name for name in dir(rr) if name.islower()]
+    assert [name for name in functions if ">>>" not in getattr(rr, name).__doc__] == []
+
+
+def test_a_missing_extra_names_its_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r"pip install.*\[charts\]"):
+        rr.histogram(DATA)
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_what_cannot_fit_is_refused_before_allocating():
+    huge = rr.sample_ratings(400_000, 400_000, 400_000)
+    model = rr.rrecsys(huge, "item_average")
+
+    def refused():
+        for call, remedy in (
+            (lambda: rr.predict(model), "pairs="),
+            (lambda: rr.recommend(model, 400_000), "top_n"),
+            (lambda: rr.rrecsys(huge, "ease"), "rp3beta"),
+            (lambda: rr.rrecsys(huge, "slim"), "rp3beta"),
+            (lambda: rr.rrecsys(huge, "als", k=10**6), "Lower k"),
+        ):
+            with pytest.raises(MemoryError, match=rf"needs about [\d,.]+ GB.*{remedy}"):
+                call()
+
+    assert peak_bytes(refused) < 2e8
+
+
+@pytest.mark.parametrize("name", ["ubknn", "ibknn", "slope_one", rr.algorithm("als", k=2)], ids=str)
+def test_no_dense_square_or_users_by_items_array(name):
+    e = rr.holdout(rr.sample_ratings(12_000, 10_000, 40_000), seed=1)
+    few = rr.crossfold(e.data, 1, holdout=1, sample_size=300, seed=1)
+    calls = (
+        lambda: rr.eval_pred(e, name, n_jobs=2),
+        lambda: rr.eval_rec(
+            few if name == "slope_one" else e, name, positive_threshold=4, metrics=["nDCG", "AUC"], n_jobs=2
+        ),
+    )
+    assert max(map(peak_bytes, calls)) < 12_000 * 10_000  # Not even a byte for each cell.
+
+
+@pytest.fixture
+def pyplot():
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("agg")
+    yield plt
+    plt.close("all")
+
+
+def test_charts_draw_the_numbers(pyplot):
+    assert [bar.get_height() for bar in rr.histogram(DATA).patches] == DATA.to_frame().groupby("rating").size().tolist()
+    assert list(rr.data_chart(DATA).lines[0].get_ydata()) == sorted(rr.col_ratings(DATA), reverse=True)
+    by_item, by_rank = (rr.eval_rec(BINARY, "popular", by=by) for by in ("item", "rank"))
+    counts = rr.eval_chart(by_item, "rec_counts").lines[0].get_ydata()
+    assert counts.sum() == by_item["rec_counts"].sum() > counts[:10].sum() > 3 * counts[10:].sum()
+    assert list(rr.eval_chart(by_rank).lines[0].get_ydata()) == by_rank["rec_popularity"].tolist()
+    with pytest.raises(ValueError, match='by="item"'):
+        rr.eval_chart(rr.eval_rec(BINARY, "popular"))
+
+
+def test_labels_stay_text(pyplot):
+    label = r"$\nosuchcommand$ <b>"
+    compared = rr.compare(BINARY, {label: "ease", "_other": "random"}, metric="recall")
+    ax = rr.compare_chart(compared)
+    ax.figure.canvas.draw()  # As mathematics, the label would fail to parse.
+    assert [text.get_text() for text in ax.get_yticklabels()] == ["_other", label]
+    lists = rr.recommend(rr.rrecsys(rr.define_data(table((label, 1), ("b", label))), "popular"))
+    assert isinstance(lists, pd.DataFrame)
+    assert "<b>" not in compared._repr_html_() + lists._repr_html_()

@@ -1,0 +1,212 @@
+"""The factor kernels against plain NumPy: step by step where they descend, and at the optimum where they solve."""
+
+import numpy as np
+import pytest
+from toys import continuous, dense, table
+
+import rrecpy as rr
+from rrecpy.algorithms import bayesian_mf, bpr, funksvd, svdpp
+from rrecpy.algorithms.solvers.strata import shuffled
+from rrecpy.runtime.simd import padded_copy, padded_zeros
+
+DATA = continuous()
+RATINGS = dense(DATA)
+HAS = ~np.isnan(RATINGS)
+K = 19  # More than one set of lanes, and not a whole number of them.
+
+
+def start_factors(*sizes):
+    rng = np.random.default_rng(0)
+    return [rng.normal(0, 0.2, (size, K)) for size in sizes]
+
+
+def keeps(counts, share, rate=0.02, reg_coef=0.05, penalty=2):
+    return 1 - rate * (reg_coef + share * penalty / counts)
+
+
+def test_strata_hold_every_rating_once_and_rounds_share_nothing():
+    data = rr.sample_ratings(300, 200, 9000)
+    strata = shuffled(data, data.rows, np.random.default_rng(0), np.float64, least_block=500)
+    groups = len(strata.starts)
+    assert groups == 4
+    assert sorted(zip(*strata[1:], strict=True)) == list(zip(data.user_positions(), *data.rows[1:], strict=True))
+    for shift in range(groups):
+        blocks = [slice(*strata.starts[group, (group + shift) % groups :][:2]) for group in range(groups)]
+        for side in (strata.users, strata.items):
+            assert sum(len(set(side[block])) for block in blocks) == len(
+                set().union(*(side[block] for block in blocks))
+            )
+
+
+def test_funksvd_pass():
+    p, q = start_factors(*DATA.shape)
+    strata = shuffled(DATA, DATA.rows, np.random.default_rng(0), np.float64, 10**6)
+    factors, states = (padded_copy(p, float), padded_copy(q, float)), funksvd.new_states(DATA, 0.02, 0.05, 2, float)
+    loss = funksvd.descent(strata, factors, states, (0.02, 0.02, 0), np.zeros(1))()
+
+    user_bias, item_bias, errors = np.zeros(len(p)), np.zeros(len(q)), []
+    for u, i, rating in zip(*strata[1:], strict=True):
+        n_u, n_i = DATA.user_counts[u], DATA.item_counts[i]
+        errors.append(rating - user_bias[u] - item_bias[i] - p[u] @ q[i])
+        step = 0.02 * errors[-1]
+        user_bias[u], item_bias[i] = keeps(n_u, 0.25) * user_bias[u] + step, keeps(n_i, 2) * item_bias[i] + step
+        p[u], q[i] = keeps(n_u, 1) * p[u] + step * q[i], keeps(n_i, 1) * q[i] + step * p[u]
+    for ours, expected in zip((*factors, *states), (p, q, user_bias[:, None], item_bias[:, None]), strict=True):
+        np.testing.assert_allclose(ours[:, : expected.shape[1]], expected, atol=1e-12)
+    assert loss == pytest.approx(np.sqrt(np.mean(np.square(errors))))
+
+
+def test_svdpp_pass_equals_updating_every_y_at_every_rating():
+    p, q, y = start_factors(*DATA.shape, DATA.shape[1])
+    ours, states = [padded_copy(each) for each in (p, q, y)], funksvd.new_states(DATA, 0.02, 0, 0, np.float32)
+    svdpp._descend(DATA.rows, np.arange(len(p)), *ours, *states, np.float32(0.02), padded_zeros(3, K))
+
+    user_bias, item_bias = np.zeros(len(p)), np.zeros(len(q))
+    for u, i in np.argwhere(HAS):
+        norm = HAS[u].sum() ** -0.5
+        taste = p[u] + norm * y[HAS[u]].sum(axis=0)
+        step = 0.02 * (RATINGS[u, i] - user_bias[u] - item_bias[i] - taste @ q[i])
+        user_bias[u] += step
+        item_bias[i] += step
+        p[u] += step * q[i]
+        y[HAS[u]] += step * norm * q[i]
+        q[i] += step * taste
+    for mine, expected in zip(ours, (p, q, y), strict=True):
+        np.testing.assert_allclose(mine[:, :K], expected, atol=1e-4)
+
+
+def test_bpr_pass():
+    p, q = start_factors(*DATA.shape)
+    users, items = (each.astype(np.uint32) for each in np.nonzero(HAS))
+    negatives = np.empty_like(items)
+    bpr._draw(DATA.rows, 0, len(p), np.arange(len(q), dtype=np.uint32), 1, np.zeros(len(q), bool), negatives)
+    assert not HAS[users, negatives].any()
+    assert len(set(negatives)) == len(q)
+    ours = padded_copy(p), padded_copy(q)
+    loss = bpr._descend(users, items, negatives, *ours, bpr._rates(0.1, (0.01, 0.02, 0.03), (True, True, True)))
+
+    expected_loss = 0
+    for u, i, j in zip(users, items, negatives, strict=True):
+        margin = p[u] @ (q[i] - q[j])
+        slope, expected_loss = 1 / (1 + np.exp(margin)), expected_loss + np.log1p(np.exp(-margin))
+        changes = slope * (q[i] - q[j]) - 0.01 * p[u], slope * p[u] - 0.02 * q[i], -slope * p[u] - 0.03 * q[j]
+        for row, change in zip((p[u], q[i], q[j]), changes, strict=True):
+            row += 0.1 * change
+    np.testing.assert_allclose(np.vstack(ours)[:, :K], np.vstack([p, q]), atol=1e-5)
+    assert loss == pytest.approx(expected_loss, rel=1e-5)
+
+
+def test_bpr_finishes_with_an_empty_user_and_one_who_has_everything():
+    data = rr.define_data(np.array([[1, 1, 1, 1], [0, 0, 0, 0], [1, 0, 1, 0]]), layout="wide")
+    assert rr.recommend(rr.rrecsys(data, "bpr", seed=1)).groupby("user").size().tolist() == [3, 2]
+
+
+def test_bpr_columns_differ_without_a_random_start():
+    factors = rr.rrecsys(DATA, "bpr", k=4, random_init=False).factors.items
+    assert np.linalg.matrix_rank(factors.to_numpy(), tol=1e-3) == 4
+
+
+@pytest.mark.parametrize("scheme", ["uni", "uo", "io", "co"])
+def test_wals_reaches_a_stationary_point_of_its_objective(scheme):
+    by_user, lacking = HAS.sum(axis=1, keepdims=True), (~HAS).sum(axis=0)
+    by_user, by_item = by_user / by_user.mean(), lacking / lacking.mean()
+    missing = 0.3 * {"uni": 1, "uo": by_user, "io": by_item, "co": (by_user + by_item) / 2}[scheme]
+    weights = np.where(HAS, 1, missing)
+    model = rr.rrecsys(DATA, "wals", k=5, steps=300, scheme=scheme, delta=0.3, reg_coef=0.5, seed=1)
+    p, q = (each.to_numpy() for each in model.factors)
+    errors = weights * (p @ q.T - HAS)
+    assert np.abs(p @ q.T).max() > 0.5
+    assert np.abs(np.vstack([errors @ q + 0.5 * p, errors.T @ p + 0.5 * q])).max() < 5e-3
+    objective = (errors * (p @ q.T - HAS)).sum() + 0.5 * ((p**2).sum() + (q**2).sum())
+    assert model.history["loss"].iloc[-1] == pytest.approx(objective / HAS.sum(), rel=1e-4)
+
+
+def test_als_reaches_a_stationary_point_of_its_objective():
+    model = rr.rrecsys(DATA, "als", k=3, steps=300, reg_coef=0.02, penalty=1, seed=1)
+    mean, unit, scorer = np.nanmean(RATINGS), np.nanstd(RATINGS), model.scorer
+    p, q = model.factors.users.to_numpy() / unit, model.factors.items.to_numpy()
+    user_bias, item_bias = scorer.user_terms[:, None] / unit, (scorer.item_terms[:, None] - mean) / unit
+    errors = np.nan_to_num(user_bias + item_bias.T + p @ q.T - (RATINGS - mean) / unit)
+    assert np.abs(p @ q.T).max() > 0.5
+    for own, bias, other, side, has in ((p, user_bias, q, errors, HAS), (q, item_bias, p, errors.T, HAS.T)):
+        weights = 1 + 0.02 * has.sum(axis=1, keepdims=True)
+        assert (
+            np.abs(side @ np.column_stack([other, np.ones(len(other))]) + weights * np.hstack([own, bias])).max() < 5e-3
+        )
+
+
+def test_nmf_meets_the_conditions_for_a_constrained_optimum():
+    model = rr.rrecsys(DATA, "nmf", k=3, steps=2000, reg_coef=0.01, seed=1)
+    unit = np.sqrt(np.nanmean(RATINGS**2))
+    p, q = model.factors.users.to_numpy() / unit, model.factors.items.to_numpy()
+    errors = np.nan_to_num(p @ q.T - RATINGS / unit)
+    for own, slopes in (
+        (p, errors @ q + 0.01 * HAS.sum(axis=1)[:, None] * p),
+        (q, errors.T @ p + 0.01 * HAS.sum(axis=0)[:, None] * q),
+    ):
+        assert own.min() >= 0
+        assert np.abs(np.minimum(own, slopes)).max() < 1e-3
+
+
+def test_gibbs_rows_are_drawn_from_their_conditional_posterior():
+    rng = np.random.default_rng(0)
+    (q,), item_bias, bias, noise = start_factors(DATA.shape[1]), rng.normal(3, 0.3, DATA.shape[1]), 0.4, 1.7
+    mean, precision = rng.normal(size=K), np.cov(rng.normal(size=(K, 80))) + np.eye(K)
+    prior = bayesian_mf._Prior(padded_copy(mean[None])[0], padded_copy(precision), 0.1, 2.0)
+    items = bayesian_mf._Side(DATA.columns, padded_copy(q), item_bias.astype(np.float32))
+
+    def draw(normals):
+        user = bayesian_mf._Side(DATA.rows, padded_zeros(1, K), np.full(1, bias, np.float32))
+        squares = bayesian_mf._sample_rows(
+            user, items, prior, noise, np.float32([normals]), 0, 1, padded_zeros(2 * K + 3, K)
+        )
+        return user.factors[0, :K], user.biases[0], squares
+
+    design, targets = q[HAS[0]], (RATINGS[0] - item_bias)[HAS[0]]
+    covariance = np.linalg.inv(precision + noise * design.T @ design)
+    centre, new_bias, squares = draw(np.zeros(K + 1))
+    np.testing.assert_allclose(centre, covariance @ (precision @ mean + noise * design.T @ (targets - bias)), atol=1e-4)
+    # A draw is linear in the normals, so unit vectors give a root of its covariance.
+    root = np.array([draw(unit)[0] - centre for unit in np.eye(K + 1)[:K]])
+    np.testing.assert_allclose(root.T @ root, covariance, atol=1e-4)
+    left = targets - design @ centre
+    assert new_bias == pytest.approx((0.2 + noise * left.sum()) / (2 + noise * len(left)), abs=1e-4)
+    assert squares == pytest.approx(((left - new_bias) ** 2).sum(), rel=1e-4)
+
+
+def test_normal_wishart_draws_have_the_posteriors_moments():
+    rng = np.random.default_rng(0)
+    rows = rng.normal([1, -2], [1, 3], (20, 2))
+    means, precisions = zip(*(bayesian_mf._normal_wishart(rows, rng) for _ in range(4000)), strict=True)
+    average = rows.mean(axis=0)
+    scale = np.linalg.inv(np.eye(2) + 19 * np.cov(rows.T) + 40 / 22 * np.outer(average, average))
+    np.testing.assert_allclose(np.mean(precisions, axis=0), 22 * scale, rtol=0.03, atol=0.005)
+    np.testing.assert_allclose(np.mean(means, axis=0), average * 20 / 22, atol=0.04)
+
+
+@pytest.mark.parametrize("name", ["funksvd", "svdpp", "lenskit_funksvd", "bpr"])
+def test_divergence_is_an_error(name):
+    with pytest.raises(ValueError, match=r"diverged.*learning_rate"):
+        rr.rrecsys(rr.sample_ratings(), name, learning_rate=5, seed=1)
+
+
+def test_play_counts_give_sensible_numbers_or_an_error():
+    frame = rr.sample_ratings().to_frame()[["user", "item"]]
+    counts = np.ceil(np.random.default_rng(0).lognormal(5, 1.5, len(frame)))
+    e = rr.eval_model(rr.define_data(frame.assign(rating=counts)), seed=1)
+    ours, mean = (rr.eval_pred(e, name).at["Average", "globalRMSE"] for name in ("funksvd", "global_average"))
+    assert ours < 1.2 * mean
+
+
+@pytest.mark.parametrize("name", ["funksvd", "svdpp", "als", "wals", "bpr", "nmf", "bayesian_mf"])
+def test_tolerance_stops_early_but_not_before_min_steps(name):
+    assert len(rr.rrecsys(DATA, name, steps=30, tolerance=1e6, min_steps=5).history) == 5
+    assert len(rr.rrecsys(DATA, name, steps=7).history) == 7
+
+
+def test_funksvd_without_biases_is_the_mean_plus_the_product_of_its_factors():
+    model = rr.rrecsys(DATA, "funksvd", biases=False, k=3, penalty=1, seed=1)
+    users, items = model.factors
+    assert rr.predict(model, table((DATA.users[3], DATA.items[4])))[0] == pytest.approx(
+        np.nanmean(RATINGS) + users.iloc[3] @ items.iloc[4]
+    )

@@ -1,0 +1,147 @@
+"""compare and tune."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+from toys import BUILT_IN
+
+import rrecpy as rr
+
+DATA = rr.sample_ratings(120, 80, 3000)
+E = rr.eval_model(DATA, 3, seed=1)
+FRAME = DATA.to_frame()
+
+
+@rr.register_algorithm("noisy_mean")
+def noisy_mean(train, rng, *, salt=0, noise=0.5):
+    mean, own = train.rows.values.mean(), np.random.default_rng([salt, rng.integers(2**31)])
+    return lambda users: mean + noise * own.standard_normal((len(users), train.shape[1]))
+
+
+def test_compare_equals_scipy_on_the_rows_by_user():
+    names, options = ["popular", "ease", "wals"], {"top_n": 5, "positive_threshold": 4}
+    values = [rr.eval_rec(E, name, by="user", **options).groupby("user")["nDCG"].mean() for name in names]
+    table = rr.compare(E, names, metric="nDCG", baseline="popular", confidence=0.9, **options)
+    raw = {(a, b): scipy.stats.ttest_rel(values[a], values[b]).pvalue for a, b in ((0, 1), (0, 2), (1, 2))}
+    holm, floor = {}, 0
+    for factor, pair in zip((3, 2, 1), sorted(raw, key=raw.get), strict=True):
+        holm[pair] = floor = max(floor, min(1, factor * raw[pair]))
+    np.testing.assert_allclose(table["p_value"], [np.nan, holm[0, 1], holm[0, 2]])
+    intervals = [scipy.stats.ttest_1samp(each, 0).confidence_interval(0.9) for each in values]
+    np.testing.assert_allclose(table[["low", "high"]], intervals)
+    np.testing.assert_allclose(table["mean"], [each.mean() for each in values])
+
+
+def test_for_errors_the_lowest_is_the_baseline_and_pooled_means_are_pooled():
+    table = rr.compare(E, {"mean": "global_average", "biases": "persmean"}, metric="globalRMSE")
+    assert table["p_value"].isna().to_dict() == {"mean": False, "biases": True}
+    rows = rr.eval_pred(E, "persmean", by="rating").eval("squared = (rating - prediction) ** 2")
+    assert table.at["biases", "mean"] == pytest.approx(rows["squared"].mean() ** 0.5)
+    sums, counts = rows.groupby("user")["squared"].agg(["sum", "size"]).to_numpy().T
+    draws = np.random.default_rng(0).integers(len(sums), size=(4000, len(sums)))
+    bootstrap = np.quantile(np.sqrt(sums[draws].sum(axis=1) / counts[draws].sum(axis=1)), [0.025, 0.975])
+    np.testing.assert_allclose(table.loc["biases", ["low", "high"]], bootstrap, atol=0.004)
+
+
+def test_identical_algorithms_do_not_differ():
+    assert rr.compare(E, ["als", "als"], metric="MAE")["p_value"].fillna(1).eq(1).all()
+
+
+@pytest.mark.parametrize(
+    ("test", "metric", "runs"), [("t", "RMSE", 300), ("t", "globalRMSE", 300), ("permutation", "MAE", 80)]
+)
+def test_false_alarms_are_rare_and_a_planted_difference_is_found(test, metric, runs):
+    data, equals = rr.sample_ratings(40, 30, 500), [rr.algorithm("noisy_mean", salt=salt) for salt in range(3)]
+    tables = (
+        rr.compare(rr.eval_model(data, 2, seed=seed), equals, metric=metric, test=test, n_jobs=1)
+        for seed in range(runs)
+    )
+    alarms = sum(table["p_value"].min() < 0.05 for table in tables)
+    assert alarms <= scipy.stats.binom.ppf(0.99, runs, 0.05)
+    planted = rr.compare(E, [*equals, rr.algorithm("noisy_mean", noise=0.25)], metric=metric, test=test)
+    assert planted["rank"].iloc[-1] == 1
+    assert planted["p_value"].max() < 0.01
+
+
+@pytest.mark.parametrize(
+    "tuned",
+    [rr.tune("ibknn", {"neigh": [1, 3, 9, 27]}, metric="RMSE"), rr.tune("als", metric="nDCG", trials=5)],
+    ids=repr,
+)
+def test_test_ratings_change_no_trial(tuned):
+    train, test = FRAME[FRAME.index % 4 > 0], FRAME[::4]
+    splits = [rr.given_split(train, each, seed=1) for each in (test, test.assign(rating=6 - test["rating"]))]
+    before, after = (
+        rr.eval_rec(e, tuned, positive_threshold=4, by="tuning", n_jobs=n) for e, n in zip(splits, (1, 3), strict=True)
+    )
+    pd.testing.assert_frame_equal(before, after, check_exact=True)
+    assert before.iloc[:, -2].nunique() > 3
+
+
+def test_the_best_trial_is_refitted_on_all_the_data():
+    model = rr.rrecsys(
+        DATA, rr.tune("ibknn", {"neigh": [1, 20], "sim_funct": ["cos", "pearson"]}, metric="MAE"), seed=1
+    )
+    best = model.trials.sort_values("MAE").iloc[0]
+    assert len(model.trials) == 4
+    assert best["chosen"]
+    assert model.params["neigh"] == best["neigh"] == 20
+    assert rr.predict(model).equals(rr.predict(rr.rrecsys(DATA, "ibknn", neigh=20, sim_funct=best["sim_funct"])))
+
+
+@pytest.mark.parametrize("split", [lambda: rr.time_split(DATA, "2022-06-01"), lambda: rr.holdout(DATA, order="time")])
+def test_the_inner_split_is_by_time_where_the_outer_is(split):
+    seen = []
+
+    @rr.register_algorithm("spy")
+    def spy(train, rng, *, value=0):
+        seen.append(train.to_frame())
+        return lambda users: np.full((len(users), train.shape[1]), 3.0)
+
+    e = split()
+    rr.eval_pred(e, rr.tune("spy", {"value": [1]}, metric="RMSE"))
+    inner, outer = seen
+    validation = pd.concat([outer, inner]).drop_duplicates(keep=False)
+    assert len(validation) == pytest.approx(0.2 * len(outer), rel=0.1)
+    group = "user" if e.order == "user_time" else lambda _: 0
+    first = validation.groupby(group)["timestamp"].min()
+    assert (inner.groupby(group)["timestamp"].max()[first.index] <= first).all()
+
+
+def test_tuning_takes_the_evaluations_threshold_and_length_unless_it_has_its_own():
+    def trials(own, **outer):
+        tuned = rr.tune("ease", {"reg_coef": [1, 100]}, metric="precision", **own)
+        return rr.eval_rec(E, tuned, by="tuning", **outer)["precision"].tolist()
+
+    settings, others = {"top_n": 2, "positive_threshold": 5}, {"top_n": 9, "positive_threshold": 2}
+    assert trials({}, **settings) == trials(settings, **others) != trials({}, **others)
+
+
+def test_a_diverged_trial_is_skipped():
+    model = rr.rrecsys(DATA, rr.tune("funksvd", {"learning_rate": [5, 0.01]}, metric="RMSE"))
+    assert model.trials["RMSE"].isna().tolist() == [True, False]
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT_IN.index if rr.algorithm(name).spec.search])
+def test_every_search_range_is_valid(name):
+    model = rr.rrecsys(rr.sample_ratings(40, 30, 400), rr.tune(name, metric="nDCG", trials=3), seed=1)
+    assert model.trials["nDCG"].between(0, 1).all()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: rr.compare(E, ["als"], metric="MAE"), "two or more"),
+        (lambda: rr.compare(E, ["als", "ease"], metric="MAE"), "eval_rec"),
+        (lambda: rr.compare(E, ["als", "ease"], metric="gini"), "no value for each user"),
+        (lambda: rr.compare(E, ["als", "nmf"], metric="MAE", baseline="ease"), "exactly one"),
+        (lambda: rr.tune("bayesian_mf", metric="MAE"), "nothing to tune"),
+        (lambda: rr.tune("ease", metric="MAE"), "predicts no ratings"),
+        (lambda: rr.tune("als", {"k": [0]}, metric="MAE"), "k must be"),
+        (lambda: rr.tune("als", {"k": 5}, metric="MAE"), "list of values"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
