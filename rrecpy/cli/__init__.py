@@ -20,7 +20,11 @@ _JOB_FAILED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    arguments = _parser().parse_args(argv)
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    if "command" not in arguments:
+        parser.print_help()
+        return 0
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -42,7 +46,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("rrecpy", description="Offline evaluation of recommender algorithms.")
     parser.add_argument("--version", action="version", version=f"rrecpy {__version__}")
-    parser.set_defaults(command=lambda _: parser.print_help() or 0)
     commands = parser.add_subparsers(title="commands")
 
     def command(name: str, run: Any, summary: str) -> argparse.ArgumentParser:

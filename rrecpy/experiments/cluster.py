@@ -3,9 +3,10 @@
 import asyncio
 import pickle
 import secrets
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -19,7 +20,7 @@ from rrecpy.runtime.checks import import_extra
 from rrecpy.runtime.progress import Bar
 from rrecpy.runtime.threads import run_task
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,9 +46,8 @@ def run_on_cluster(
         try:
             while waiting:
                 bar.show(len(results) / len(tasks))
-                # Lost and cancelled futures are done too, and say why when they are asked for their result.
-                with suppress(TimeoutError, asyncio.CancelledError, distributed.CancelledError):
-                    distributed.wait(list(waiting), _POLL_SECONDS, "FIRST_COMPLETED")
+                # distributed.wait would need the client to be the default one.
+                time.sleep(_POLL_SECONDS)
                 for future in [future for future in waiting if future.done()]:
                     place = waiting.pop(future)
                     results[place], theirs = _fetch(future)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from rrecpy.algorithms.registry import Algorithm
 from rrecpy.evaluation.runner import convention_of
+from rrecpy.selection.tuning import Search
 from rrecpy.splits.folds import EvalModel
 
 
@@ -41,12 +42,13 @@ def by_label(argument: str, pairs: Sequence[tuple[Any, Any]]) -> dict[str, Any]:
 def entries_of(label: str, given: list[Any], e: EvalModel) -> list[Entry]:
     """The algorithms under one label, checked for training on `e`."""
     algorithms = [convention_of(e).configure(each, {}, e.data) for each in given]
-    if len({algorithm.name for algorithm in algorithms}) != 1:
+    bases = [untuned(algorithm) for algorithm in algorithms]
+    if len({base.name for base in bases}) != 1:
         raise ValueError(
             f"A list under one label is a grid: one algorithm with different parameters. {given} is not. "
             "Give each algorithm its own label."
         )
-    cells = [{name: _cell(value) for name, value in each.params.items()} for each in algorithms]
+    cells = [{name: _cell(value) for name, value in base.params.items()} for base in bases]
     names = [name for name in cells[0] if len({each.get(name) for each in cells}) > 1]
     entries = [
         Entry(label, algorithm, {name: own.get(name) for name in names})
@@ -58,6 +60,11 @@ def entries_of(label: str, given: list[Any], e: EvalModel) -> list[Entry]:
             "give each its own label."
         )
     return entries
+
+
+def untuned(algorithm: Algorithm) -> Algorithm:
+    """The algorithm itself or, if it is tuned, the one that its search starts from."""
+    return algorithm.spec.train.base if isinstance(algorithm.spec.train, Search) else algorithm
 
 
 def _listed(given: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """An experiment: checked as a whole, and then run."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -19,7 +20,7 @@ from rrecpy.experiments.outputs import checked_paths, write_outputs
 from rrecpy.experiments.result import ExperimentResult, Layout, layout_of
 from rrecpy.experiments.resume import data_digest, job_keys, load_job, save_job, split_digest
 from rrecpy.runtime.checks import number, refuse_unknown
-from rrecpy.runtime.threads import run_tasks
+from rrecpy.runtime.threads import run_tasks, thread_count
 from rrecpy.splits.folds import EvalModel
 
 
@@ -52,15 +53,19 @@ def checked_experiment(
     datasets, algorithms = _labelled_datasets(datasets), labelled_algorithms(algorithms)
     metrics, alpha = requested_metrics(metrics, top_n), number("alpha", alpha, 0, above=True)
     rankings = _rankings(datasets, metrics, positive_threshold, top_n_gen)
+    longest = max(metric.top_n or 0 for metric in metrics) or None
     pairings = []
     for dataset, e in datasets.items():
+        threshold = rankings[dataset].positive_threshold
+        aim = longest, threshold if math.isfinite(threshold) else None
         for label, given in algorithms.items():
             with blaming(f"algorithms.{label}"):
                 for entry in entries_of(label, given, e):
                     applying, predicts = _applying(metrics, entry, dataset, e, predict_output is not None)
                     fills_gaps = not entry.algorithm.spec.leaves_gaps
                     request = Request(applying, predicts, fills_gaps, rankings[dataset], alpha)
-                    pairings.append((dataset, entry, request))
+                    aimed = entry._replace(algorithm=entry.algorithm.aimed_at(*aim))
+                    pairings.append((dataset, aimed, request))
     layout = layout_of([name for _, entry, _ in pairings for name in entry.varied], metrics)
     paths = checked_paths(
         {"output": output, "user_output": user_output, "predict_output": predict_output, "resume": resume},
@@ -73,6 +78,7 @@ def run_experiment(
     experiment: Experiment, n_jobs: int | None, scheduler: Any, progress: bool | None
 ) -> ExperimentResult:
     """Run the jobs that the resume folder lacks, and write the outputs unless every job failed."""
+    n_jobs = None if n_jobs is None else thread_count(n_jobs)
     datasets, folder = experiment.datasets, experiment.paths.get("resume")
     tasks = [
         Task(dataset, datasets[dataset], entry, request, job)

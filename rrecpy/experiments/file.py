@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from rrecpy.algorithms.parameters import Range
 from rrecpy.algorithms.registry import Algorithm, find
 from rrecpy.data.define import define_data, keywords
 from rrecpy.data.files.text import as_text
@@ -22,6 +23,7 @@ from rrecpy.experiments.blame import blaming
 from rrecpy.experiments.experiment import Experiment, checked_experiment
 from rrecpy.experiments.outputs import TABLES
 from rrecpy.runtime.checks import suggestion, whole_number
+from rrecpy.selection.tuning import tune
 from rrecpy.splits.folds import EvalModel
 from rrecpy.splits.holdouts import crossfold, holdout
 from rrecpy.splits.kfold import eval_model, given_split
@@ -33,7 +35,7 @@ READ_OPTIONS = (*keywords(read_ratings), *keywords(define_data))
 _SPLITS: dict[str, Callable[..., EvalModel]] = {
     split.__name__: split for split in (crossfold, eval_model, holdout, time_split, given_split)
 }
-_KINDS = {dict: "a table", str: "text in quotes", list: "a list"}
+_KINDS: dict[type, str] = {dict: "a table", str: "text in quotes", list: "a list"}
 
 
 def read_experiment(file: Path, resume: Path | None = None) -> Experiment:
@@ -100,13 +102,25 @@ def _grid(key: str, label: str, table: Any) -> list[Algorithm]:
     params = dict(_typed(key, table, dict))
     with blaming(f"{key}.name"):
         spec = find(_typed("It", params.pop("name", label), str))
+    search = _search(f"{key}.tune", params.pop("tune")) if "tune" in params else None
     for name, values in params.items():
         if name in _TOP_KEYS and name not in spec.parameters:
             _require_known(key, [name], spec.parameters)
         if values == []:
             raise ValueError(f"{key}.{name} is an empty list. Give at least one value.")
     combinations = product(*map(_listed, params.values()))
-    return [Algorithm(spec, tuple(zip(params, values, strict=True))) for values in combinations]
+    grid = [Algorithm(spec, tuple(zip(params, values, strict=True))) for values in combinations]
+    with blaming(f"{key}.tune"):
+        return grid if search is None else [tune(algorithm, **search) for algorithm in grid]
+
+
+def _search(key: str, table: Any) -> dict[str, Any]:
+    """The arguments of `tune`. A table in its grid is a `Range`."""
+    search = dict(_arguments(key, table, tune, skip=1))
+    for name, values in _typed(f"{key}.grid", search.get("grid", {}), dict).items():
+        if isinstance(values, dict):
+            search["grid"][name] = Range(**_arguments(f"{key}.grid.{name}", values, Range))
+    return search
 
 
 def _dataset(key: str, table: Any, folder: Path, seed: int) -> EvalModel:
@@ -148,7 +162,7 @@ def _ratings(key: str, table: dict[str, Any], options: dict[str, Any], folder: P
 
 def _read(key: str, name: Any, options: dict[str, Any], folder: Path) -> Ratings:
     path = _existing(key, name, folder)
-    with blaming(f"{key} ({name})"):
+    with blaming(f"{key.removesuffix('.path')}, reading {name}"):
         return read_ratings(path, **options)
 
 
@@ -161,6 +175,7 @@ def _folds(path: Path) -> pd.DataFrame:
 def _arguments(key: str, table: Any, function: Callable[..., Any], skip: int = 0) -> dict[str, Any]:
     """`table`, if it holds the parameters of `function` after the first `skip`."""
     parameters = list(inspect.signature(function).parameters.values())[skip:]
+    parameters = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
     _require_known(key, _typed(key, table, dict), [each.name for each in parameters])
     for each in parameters:
         if each.default is each.empty and each.name not in table:

@@ -128,7 +128,7 @@ def _table_parts(table: Any) -> list[Any]:
     if isinstance(table, pd.Index):
         return [list(table.names), table.to_numpy()]
     if not table.dtype.hasobject:
-        cells: Any = memoryview(np.ascontiguousarray(table).reshape(-1).view(np.uint8))
+        cells: Any = np.ascontiguousarray(table).reshape(-1).view(np.uint8).data
     else:
         cells = table.ravel().tolist()
         if all(type(cell) is str for cell in cells):

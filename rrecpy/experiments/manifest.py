@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from rrecpy.experiments.entries import untuned
 from rrecpy.experiments.jobs import Failure, Task
 from rrecpy.experiments.measuring import Outcome
 from rrecpy.experiments.metrics import Metric
@@ -22,7 +23,7 @@ def manifest_of(
     """Plain values that JSON can hold. Writing the outputs fills in their hashes."""
     failures = [
         {"algorithm": task.entry.label, "dataset": task.dataset, "partition": task.job.fold - 1}
-        | {"varied": repr(task.entry.varied), "error": result.error}
+        | {"varied": repr(task.entry.varied), "error": result.error, "traceback": result.traceback}
         for task, result in zip(tasks, results, strict=True)
         if isinstance(result, Failure)
     ]
@@ -62,11 +63,12 @@ def _algorithm(task: Task) -> dict[str, Any]:
     algorithm = task.job.algorithm
     params = {
         name: value if value is None or type(value) in (bool, int, float, str) else repr(value)
-        for name, value in algorithm.params.items()
+        for name, value in untuned(algorithm).params.items()
     }
     return {
         "label": task.entry.label,
         "dataset": task.dataset,
         "algorithm": repr(algorithm),
         "params": params,
+        "tuning": None if untuned(algorithm) is algorithm else repr(algorithm.spec.train),
     }

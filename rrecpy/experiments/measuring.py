@@ -47,7 +47,8 @@ def measure(trial: Trial, request: Request) -> Outcome:
     longest = max((metric.top_n or 0 for metric in request.metrics), default=0)
     lists = trial.recommend(longest, request.ranking) if longest else None
     users = np.flatnonzero(trial.convention.counts(test.user_counts))
-    overall, per_user = {}, {}
+    overall: dict[str, float] = {}
+    per_user = {}
     for measures in _measures(trial, request, predicted, lists):
         overall |= {name: float(value) for name, value in measures.overall.items()}
         for name, values in measures.per_user.items():
@@ -94,7 +95,7 @@ def _coverage(trial: Trial, predicted: Predicted) -> Measures:
         np.arange(len(attempted)),
         {"NAttempted": attempted, "NGood": good, "Coverage": ratio(good, attempted, np.nan)},
         {
-            "NUsers": np.count_nonzero(attempted),
+            "NUsers": int(np.count_nonzero(attempted)),
             "NAttempted": attempted.sum(),
             "NGood": good.sum(),
             "Coverage": good.sum() / attempted.sum(),

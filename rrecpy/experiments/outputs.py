@@ -42,7 +42,8 @@ def checked_paths(given: Mapping[str, Any], inputs: Iterable[str | Path]) -> dic
     for key, path in paths.items():
         with blaming(key):
             for other, role in taken:
-                if _overlap(path, other) and (key != "resume" or _holds(other, path)):
+                # Only the resume folder may have others inside it.
+                if (key != "resume" and _holds(path, other)) or (role != "resume" and _holds(other, path)):
                     raise ValueError(f"{path} would replace or clash with {role}, {other}. Choose another path.")
             _require_writable(path, is_folder=key == "resume")
         taken.append((path, key))
@@ -74,10 +75,6 @@ def _holds(outer: Path, inner: Path) -> bool:
     """Whether `inner` is `outer`, under any name, or lies in it."""
     is_same = outer.exists() and inner.exists() and outer.samefile(inner)
     return is_same or inner.resolve().is_relative_to(outer.resolve())
-
-
-def _overlap(a: Path, b: Path) -> bool:
-    return _holds(a, b) or _holds(b, a)
 
 
 def _require_writable(path: Path, is_folder: bool) -> None:

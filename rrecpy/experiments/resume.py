@@ -5,6 +5,7 @@ import json
 import warnings
 import zipfile
 from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,8 @@ def job_keys(tasks: Sequence[Task], digests: dict[str, tuple[str, str]]) -> list
     """Each task's key, or None if its inputs cannot be fingerprinted. `digests` are those of data and splits."""
     code: dict[int, Fingerprint] = {}
     keys: list[str | None] = []
+    # Optuna decides what `tune` tries, and is imported too late for a fingerprint to find it.
+    libraries = versions(), [found.version for found in metadata.distributions(name="optuna")]
     for dataset, e, entry, request, job in tasks:
         if id(entry) not in code:
             code[id(entry)] = fingerprint((job.algorithm.spec, dict(job.algorithm.params), request))
@@ -46,7 +49,7 @@ def job_keys(tasks: Sequence[Task], digests: dict[str, tuple[str, str]]) -> list
                     stacklevel=4,
                 )
         own = code[id(entry)]
-        settings = json.dumps([FORMAT, versions(), digests[dataset], e.seed, e.convention, job.fold, own.digest])
+        settings = json.dumps([FORMAT, libraries, digests[dataset], e.seed, e.convention, job.fold, own.digest])
         key = fingerprint((settings.encode(), job.rng.bit_generator.state)).digest
         keys.append(None if own.obstacle else key)
     return keys

@@ -9,7 +9,6 @@ from rrecpy.algorithms.registry import Algorithm
 from rrecpy.experiments.experiment import checked_experiment, failure_report, run_experiment
 from rrecpy.experiments.metrics import DEFAULT_METRICS
 from rrecpy.experiments.result import ExperimentResult
-from rrecpy.runtime.threads import thread_count
 from rrecpy.splits.folds import EvalModel
 
 
@@ -87,7 +86,6 @@ def train_test(
     1       kNN      5       0...
     2       kNN     30       0...
     """
-    thread_count(n_jobs)
     experiment = checked_experiment(
         datasets,
         algorithms,
