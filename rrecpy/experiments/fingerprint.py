@@ -50,7 +50,9 @@ class Fingerprint(NamedTuple):
 def fingerprint(value: Any) -> Fingerprint:
     """Digest `value` and all that it refers to."""
     walk = _Walk()
-    return Fingerprint(walk.digest(value).hex(), walk.obstacle, list(walk.named.values()))
+    own = walk.digest(value)
+    digest = walk.digest((own, _surroundings(sorted(walk.texts))))
+    return Fingerprint(digest.hex(), walk.obstacle, list(walk.named.values()))
 
 
 def file_digest(path: str | os.PathLike[str]) -> str:
@@ -59,10 +61,22 @@ def file_digest(path: str | os.PathLike[str]) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def _surroundings(texts: list[str]) -> list[bytes]:
+    """The environment variables that the texts name, and the files: alone, or in a folder that another names."""
+    variables = [repr((name, os.environ[name])) for name in sorted(set(texts).intersection(os.environ))]
+    paths = [os.path.expanduser(text) for text in texts if "\0" not in text]
+    folders = {path if os.path.isdir(path) else os.path.dirname(path) for path in paths if os.path.exists(path)}
+    names = [text.lstrip("/\\") for text in texts if not (os.path.isabs(text) and os.path.exists(text))]
+    paths += [os.path.join(folder, name) for folder in sorted(folders - {""}) for name in names]
+    files = [file_digest(path) for path in paths if os.path.isfile(path) and os.access(path, os.R_OK)]
+    return [each.encode() for each in variables + files]
+
+
 class _Walk:
     def __init__(self) -> None:
         self.obstacle: str | None = None
         self.named: dict[str, Spec] = {}
+        self.texts: set[str] = set()
         self._registered = own_algorithms()
         # Holding each value keeps its id from being used again.
         self._seen: dict[int, tuple[Any, bytes]] = {}
@@ -110,10 +124,9 @@ class _Walk:
         return _object_parts(value)
 
     def _text(self, text: str) -> Iterator[Any]:
-        """Text may name a file to read, or a registered algorithm to train or to fall back on."""
+        """Text may name a registered algorithm, to train or to fall back on."""
+        self.texts.add(text)
         yield repr(text).encode()
-        if os.path.isfile(path := os.path.expanduser(text) if "\0" not in text else ""):
-            yield file_digest(path).encode()
         if (spec := self._registered.get(plain(text))) is not None:
             self.named[spec.name] = spec
             yield spec

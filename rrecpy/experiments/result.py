@@ -176,4 +176,4 @@ def _parameter_column(values: list[Any]) -> Any:
     column = pd.array(values)
     if column.dtype.kind in "biuf":
         return column
-    return pd.Series([None if value is None else str(value) for value in values])
+    return pd.Series([np.nan if value is None else str(value) for value in values])

@@ -159,14 +159,14 @@ def test_own_code_and_a_failure(folder, evaluate):
 
 
 STALLING = """
-import os, time
+import sys, time
 import rrecpy as rr
 
 NAMES = {"ann", "bob", "cy", "dee"}
 
 @rr.register_algorithm("stalling")
 def stalling(train, rng, *, stalls=False):
-    if stalls and "STALL" in os.environ:
+    if stalls and "pytest" not in sys.modules:
         print("stalled", flush=True)
         time.sleep(600)
     scores = 1 + len(NAMES) * rng.random(train.shape)
@@ -176,22 +176,20 @@ def stalling(train, rng, *, stalls=False):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("ending", ["SIGKILL", "SIGINT"])
-def test_a_run_without_a_seed_resumes_after_a_signal(folder, evaluate, monkeypatch, ending):
+def test_a_run_without_a_seed_resumes_after_a_signal(folder, evaluate, ending):
     (folder / "mine.py").write_text(STALLING)
     text = f'code = "mine.py"\noutput = "out.csv"\n{DATASET}[algorithms.stalling]\nstalls = [false, true]\n'
     (folder / "eval.toml").write_text(text)
     command = [sys.executable, "-m", "rrecpy", "eval", "-j", "1", "--resume", "jobs"]
-    with monkeypatch.context() as patch:
-        patch.setenv("STALL", "1")
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            # A shell's background job passes on that it ignores Ctrl-C.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )
+    process = subprocess.Popen(
+        command,
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job passes on that it ignores Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     assert "stalled\n" in process.stdout
     process.send_signal(getattr(signal, ending))
     _, err = process.communicate()

@@ -121,6 +121,21 @@ def test_a_changed_search_runs_again(notebook, run):
     assert counts == [0, 3, 0, 0]
 
 
+@pytest.mark.parametrize(
+    "source",
+    ["os.environ['LEVEL']", "(pathlib.Path(FOLDER) / 'level.txt').read_text()", "np.loadtxt(f'{FOLDER}/level.txt')"],
+)
+def test_changed_surroundings_run_again(notebook, run, tmp_path, monkeypatch, source):
+    notebook(f"import os, pathlib\nFOLDER = {str(tmp_path)!r}\ndef level(): return float({source})")
+    notebook(MINE)
+    counts = []
+    for value in "223":
+        monkeypatch.setenv("LEVEL", value)
+        (tmp_path / "level.txt").write_text(value)
+        counts.append(reused(run(["mine"])))
+    assert counts == [0, 3, 0]
+
+
 def test_a_changed_module_or_file_runs_again(notebook, run, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "my_settings.py").write_text("VALUE = 1")
