@@ -42,7 +42,7 @@ def test_funksvd_pass():
     p, q = start_factors(*DATA.shape)
     strata = shuffled(DATA, DATA.rows, np.random.default_rng(0), np.float64, 10**6)
     factors, states = (padded_copy(p, float), padded_copy(q, float)), funksvd.new_states(DATA, 0.02, 0.05, 2, float)
-    loss = funksvd.descent(strata, factors, states, (0.02, 0.02, 0), np.zeros(1))()
+    (loss,) = strata.passes(funksvd.descent(strata, factors, states, (0.02, 0.02, 0), np.zeros(1)), 1, False)
 
     user_bias, item_bias, errors = np.zeros(len(p)), np.zeros(len(q)), []
     for u, i, rating in zip(*strata[1:], strict=True):
@@ -152,11 +152,13 @@ def test_gibbs_rows_are_drawn_from_their_conditional_posterior():
     rng = np.random.default_rng(0)
     (q,), item_bias, bias, noise = start_factors(DATA.shape[1]), rng.normal(3, 0.3, DATA.shape[1]), 0.4, 1.7
     mean, precision = rng.normal(size=K), np.cov(rng.normal(size=(K, 80))) + np.eye(K)
-    prior = bayesian_mf._Prior(padded_copy(mean[None])[0], padded_copy(precision), 0.1, 2.0)
-    items = bayesian_mf._Side(DATA.columns, padded_copy(q), item_bias.astype(np.float32))
+    # With an activity of 2, the row's prior means are `mean` and 0.1.
+    lines = padded_copy(np.array([mean - 1, np.full(K, 0.5)]))
+    prior = bayesian_mf._Prior(*lines, padded_copy(precision), 0.7, -0.3, 2.0)
+    items = bayesian_mf._Side(DATA.columns, padded_copy(q), item_bias.astype(np.float32), np.zeros(len(q)))
 
     def draw(normals):
-        user = bayesian_mf._Side(DATA.rows, padded_zeros(1, K), np.full(1, bias, np.float32))
+        user = bayesian_mf._Side(DATA.rows, padded_zeros(1, K), np.full(1, bias, np.float32), np.full(1, 2.0))
         squares = bayesian_mf._sample_rows(
             user, items, prior, noise, np.float32([normals]), 0, 1, padded_zeros(2 * K + 3, K)
         )
@@ -174,14 +176,18 @@ def test_gibbs_rows_are_drawn_from_their_conditional_posterior():
     assert squares == pytest.approx(((left - new_bias) ** 2).sum(), rel=1e-4)
 
 
-def test_normal_wishart_draws_have_the_posteriors_moments():
-    rng = np.random.default_rng(0)
-    rows = rng.normal([1, -2], [1, 3], (20, 2))
-    means, precisions = zip(*(bayesian_mf._normal_wishart(rows, rng) for _ in range(4000)), strict=True)
-    average = rows.mean(axis=0)
-    scale = np.linalg.inv(np.eye(2) + 19 * np.cov(rows.T) + 40 / 22 * np.outer(average, average))
-    np.testing.assert_allclose(np.mean(precisions, axis=0), 22 * scale, rtol=0.03, atol=0.005)
-    np.testing.assert_allclose(np.mean(means, axis=0), average * 20 / 22, atol=0.04)
+def test_prior_draws_have_the_posteriors_moments():
+    rng, activity = np.random.default_rng(0), np.linspace(-1, 1, 20)
+    rows = rng.normal([1, -2], [1, 3], (20, 2)) + np.outer(activity, [2, 0])
+    means, slopes, precisions = zip(*(bayesian_mf._sample_prior(rows, activity, rng) for _ in range(4000)), strict=True)
+    # The prior is as good as two more rows, whose targets are 0.
+    design = np.vstack([np.column_stack([np.ones(20), activity]), np.sqrt(2) * np.eye(2)])
+    targets = np.vstack([rows, np.zeros((2, 2))])
+    line = np.linalg.lstsq(design, targets, rcond=None)[0]
+    errors = targets - design @ line
+    expected = 22 * np.linalg.inv(np.eye(2) + errors.T @ errors)
+    np.testing.assert_allclose(np.mean(precisions, axis=0), expected, rtol=0.03, atol=0.005)
+    np.testing.assert_allclose([np.mean(means, axis=0), np.mean(slopes, axis=0)], line, atol=0.06)
 
 
 @pytest.mark.parametrize("name", ["funksvd", "svdpp", "lenskit_funksvd", "bpr"])

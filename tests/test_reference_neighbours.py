@@ -117,9 +117,12 @@ def test_selection_equals_a_stable_sort(values, k):
     assert kept.indices.tolist() == sorted(np.argsort(-np.array(values), kind="stable")[:k])
 
 
-@pytest.mark.parametrize(("items", "tolerance"), [(40, 1e-10), (600, 1e-10), (1100, 1e-5)])
-def test_ease_equals_the_closed_form(items, tolerance):
-    data = rr.sample_ratings(200, items, 4000)
+@pytest.mark.parametrize(
+    ("users", "items", "tolerance"),
+    [(200, 40, 1e-10), (700, 600, 1e-10), (300, 600, 1e-10), (1200, 1100, 1e-5), (300, 1100, 1e-5)],
+)
+def test_ease_equals_the_closed_form(users, items, tolerance):
+    data = rr.sample_ratings(users, items, 4000)
     has = (data.to_sparse().toarray() > 0).astype(float)
     inverse = np.linalg.inv(has.T @ has + 20 * np.eye(items))
     expected = has @ (np.eye(items) - inverse / np.diag(inverse))

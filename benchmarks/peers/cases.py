@@ -78,9 +78,7 @@ CASES = {
     "ml-100k-1": _ML_100K,
     "ml-1m-1": _ML_1M,
     "ml-1m-5": replace(_ML_1M, title="MovieLens 1M, five folds", tested=5, by_default=False),
-    "ml-latest-small": Case(
-        "MovieLens latest-small, one split", _ratings_file, "ml-latest-small/ratings.csv"
-    ),
+    "ml-latest-small": Case("MovieLens latest-small, one split", _ratings_file, "ml-latest-small/ratings.csv"),
     "lastfm": Case("Last.fm, one split", _play_counts, "lastfm/user_artists.dat", has_ratings=False),
     "sparse": Case("Sparse synthetic set with many users, one split", _sparse_sample),
 }

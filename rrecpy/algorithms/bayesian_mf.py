@@ -11,31 +11,38 @@ from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.scorers.base import Scorer
 from rrecpy.algorithms.scorers.factors import Ridge, rating_factors
 from rrecpy.algorithms.solvers.normal_equations import accumulate, row_spans
-from rrecpy.algorithms.training import iterate, random_factors, standardise
+from rrecpy.algorithms.training import iterate, random_factors, require_factor_memory, standardise
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import inline, kernel
-from rrecpy.runtime.memory import require_memory
 from rrecpy.runtime.simd import add_scaled, clear, copy_scaled, dot, padded_copy, padded_zeros
 from rrecpy.runtime.threads import parallel_map
 from rrecpy.runtime.values import Array
 
 _BURN_IN = 0.1  # The share of the steps that is discarded.
-_MOST_SAMPLES = 128  # Longer chains are thinned, since the model holds every sample that it averages.
+# The model holds at most this many pairs of factor matrices, each the mean of a run of consecutive samples.
+# Factors may be averaged only over short runs, because the chain is free to rotate them.
+_MOST_RUNS = 10
+_START_SPREAD = 0.2  # From a smaller start the priors close in on 0, and weak factors take long to escape.
 
 
 class _Side(NamedTuple):
+    """`activity` is the logarithm of a row's number of ratings, less its mean."""
+
     rows: Rows
     factors: Array
     biases: Array
+    activity: Array
 
 
 class _Prior(NamedTuple):
-    """A side's factors are normal with this mean and precision (padded), and so are its biases."""
+    """A row's factors are normal around mean + slope * activity, with this precision; and so is its bias."""
 
     mean: Array
+    slope: Array
     precision: Array
     bias_mean: float
+    bias_slope: float
     bias_precision: float
 
 
@@ -44,74 +51,79 @@ def bayesian_mf(
     train: Ratings,
     rng: Generator,
     *,
-    k: Count = 16,
-    steps: Count = 200,
+    k: Count = 32,
+    steps: Count = 150,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> Scorer:
-    """The posterior mean of mean + b_u + b_i + p_u . q_i. The priors and the noise are sampled too: nothing to tune."""
-    kept_steps = range(steps - 1, int(steps * _BURN_IN) - 1, -math.ceil(steps * (1 - _BURN_IN) / _MOST_SAMPLES))
-    what = f"{len(kept_steps)} samples of {k} factors"
-    require_memory(12.0 * sum(train.shape) * k * len(kept_steps), what, "Lower k or steps, or use als.")
+    """The posterior mean of mean + b_u + b_i + p_u . q_i. The priors and the noise are sampled too: nothing to tune.
+
+    Beyond the paper, a prior's mean is linear in the logarithm of the user's or item's number of ratings, so that a
+    rare item is drawn toward other rare items.
+    """
+    burn_in = int(steps * _BURN_IN)
+    run_length = math.ceil((steps - burn_in) / _MOST_RUNS)
+    require_factor_memory(sum(train.shape), k * min(steps, _MOST_RUNS))
     scale = standardise(train)
-    users, items = (
-        _Side(rows, random_factors(rng, rows.lengths(), k, 0.1), np.zeros(len(rows.indptr) - 1, np.float32))
-        for rows in (scale.rows, scale.rows.transposed(len(train.items)))
-    )
-    chain = _Chain(users, items, k, rng, kept_steps)
-    losses = iterate(chain.step, steps, tolerance / scale.unit, min_steps) * scale.unit
-    if not chain.count:  # It stopped during the burn-in.
-        chain.keep()
-    # Side by side, the samples are one wide factor model.
-    width = chain.count * k
-    factors = chain.user_samples, chain.item_samples
-    if chain.count < len(kept_steps):
-        factors = padded_copy(factors[0][:, :width]), padded_copy(factors[1][:, :width])
-    factors[0][:] /= chain.count
-    biases = chain.user_biases / chain.count, chain.item_biases / chain.count
-    ridge = Ridge(1 / chain.noise, 0, chain.prior.bias_precision / chain.noise, samples=chain.count)
-    return rating_factors(train, scale, width, factors, biases, ridge, losses)
+    users, items = (_new_side(rows, k, rng) for rows in (scale.rows, scale.rows.transposed(len(train.items))))
+    chain = _Chain(users, items, k, rng, burn_in, run_length)
+    losses = iterate(chain.step, steps, tolerance / scale.unit, max(min_steps, burn_in + 1)) * scale.unit
+    # Side by side, the runs are one wide factor model. A last, shorter run counts as much as the others.
+    p, q, user_biases, item_biases = zip(*(run.whitened(k) for run in chain.runs), strict=True)
+    factors = padded_copy(np.hstack(p) / len(p)), padded_copy(np.hstack(q))
+    biases = np.mean(user_biases, axis=0), np.mean(item_biases, axis=0)
+    ridge = Ridge(1 / chain.noise, 0, chain.prior.bias_precision / chain.noise, samples=len(p))
+    return rating_factors(train, scale, k * len(p), factors, biases, ridge, losses)
+
+
+class _Run:
+    """The sums of consecutive samples, and the users' prior at their start."""
+
+    def __init__(self, sample: tuple[Array, ...], prior: _Prior) -> None:
+        self.sums, self.prior, self.length = [np.zeros_like(part) for part in sample], prior, 0
+
+    def add(self, sample: tuple[Array, ...]) -> None:
+        for total, part in zip(self.sums, sample, strict=True):
+            total += part
+        self.length += 1
+
+    def whitened(self, k: int) -> tuple[Array, ...]:
+        """The mean sample, turned so that the users' prior is standard normal: a new user is then a ridge fit."""
+        (p, q, user_biases, item_biases), prior = (total / self.length for total in self.sums), self.prior
+        root = np.linalg.cholesky(prior.precision[:, :k])
+        shifted_biases = user_biases - prior.bias_mean, item_biases + q @ prior.mean + prior.bias_mean
+        return (p - prior.mean)[:, :k] @ root, q[:, :k] @ np.linalg.inv(root).T, *shifted_biases
 
 
 class _Chain:
-    """The sampler's state, and the samples kept so far."""
+    """The sampler's state, and the runs of samples kept so far."""
 
-    def __init__(self, users: _Side, items: _Side, k: int, rng: Generator, kept_steps: range) -> None:
-        self.users, self.items, self.k, self.rng, self.kept_steps = users, items, k, rng, kept_steps
-        self.noise, self.steps, self.count = 1.0, 0, 0  # `noise` is a precision.
-        self.user_samples, self.item_samples = (
-            padded_zeros(len(s.biases), k * len(kept_steps)) for s in (users, items)
-        )
-        self.user_biases, self.item_biases = np.zeros(len(users.biases)), np.zeros(len(items.biases))
+    def __init__(self, users: _Side, items: _Side, k: int, rng: Generator, burn_in: int, run_length: int) -> None:
+        self.users, self.items, self.k, self.rng, self.run_length = users, items, k, rng, run_length
+        self.noise = 1.0  # A precision.
+        self.kept = -burn_in
+        self.runs: list[_Run] = []
 
     def step(self) -> float:
         """Sample everything once, and return the sample's training RMSE."""
         self._sample(self.items, self.users)
         squares, size = self._sample(self.users, self.items), len(self.users.rows.values)
         self.noise = self.rng.gamma(1 + size / 2, 1 / (1 + squares / 2))
-        if self.steps in self.kept_steps:
-            self.keep()
-        self.steps += 1
+        if self.kept >= 0:
+            sample = self.users.factors, self.items.factors, self.users.biases, self.items.biases
+            if self.kept % self.run_length == 0:
+                self.runs.append(_Run(sample, self.prior))
+            self.runs[-1].add(sample)
+        self.kept += 1
         return math.sqrt(squares / size)
-
-    def keep(self) -> None:
-        """Store the sample, turned so that the users' prior is standard normal: a new user is then a ridge fit."""
-        k, prior = self.k, self.prior
-        columns = slice(self.count * k, (self.count + 1) * k)
-        root = np.linalg.cholesky(prior.precision[:, :k])
-        self.user_samples[:, columns] = (self.users.factors - prior.mean)[:, :k] @ root
-        self.item_samples[:, columns] = self.items.factors[:, :k] @ np.linalg.inv(root).T
-        self.user_biases += self.users.biases - prior.bias_mean
-        self.item_biases += self.items.biases + self.items.factors @ prior.mean + prior.bias_mean
-        self.count += 1
 
     def _sample(self, own: _Side, other: _Side) -> float:
         k, is_active = self.k, own.rows.lengths() > 0
-        mean, precision = _normal_wishart(own.factors[is_active, :k], self.rng)
-        bias_mean, bias_precision = _normal_wishart(own.biases[is_active, None], self.rng)
-        self.prior = prior = _Prior(
-            padded_copy(mean[None])[0], padded_copy(precision), bias_mean.item(), bias_precision.item()
-        )
+        activity = own.activity[is_active]
+        mean, slope, precision = _sample_prior(own.factors[is_active, :k], activity, self.rng)
+        bias_prior = (part.item() for part in _sample_prior(own.biases[is_active, None], activity, self.rng))
+        lines = padded_copy(np.array([mean, slope]))
+        self.prior = prior = _Prior(lines[0], lines[1], padded_copy(precision), *bias_prior)
         normals = self.rng.standard_normal((len(own.biases), k + 1), np.float32)
 
         def sample_span(span: tuple[int, int]) -> float:
@@ -120,17 +132,28 @@ class _Chain:
         return max(0.0, sum(parallel_map(sample_span, row_spans(own.rows, k))))
 
 
-def _normal_wishart(rows: Array, rng: Generator) -> tuple[Array, Array]:
-    """Sample the mean and precision of `rows`, under the paper's prior: mean 0, strength 2, identity scale."""
-    count, k = rows.shape
-    average, strength = rows.mean(axis=0, dtype=np.float64), 2
-    centred = rows - average
-    scatter = np.eye(k) + centred.T @ centred + strength * count / (strength + count) * np.outer(average, average)
+def _new_side(rows: Rows, k: int, rng: Generator) -> _Side:
+    counts = rows.lengths()
+    activity = np.log(np.maximum(counts, 1))
+    activity -= activity[counts > 0].mean()
+    return _Side(rows, random_factors(rng, counts, k, _START_SPREAD), np.zeros(len(counts), np.float32), activity)
+
+
+def _sample_prior(rows: Array, activity: Array, rng: Generator) -> tuple[Array, Array, Array]:
+    """Sample the mean, slope and precision of `rows`, which are normal around mean + slope * activity.
+
+    The mean and precision have the paper's normal-Wishart prior, with mean 0, strength 2 and identity scale. The
+    slope's prior is the mean's. `activity` sums to 0.
+    """
+    design, (count, k) = np.array([np.ones(len(activity)), activity]), rows.shape
+    strengths = 2 + np.square(design).sum(axis=1, keepdims=True)
+    line, wide = design @ rows / strengths, rows.astype(np.float64)
+    scatter = np.eye(k) + wide.T @ wide - line.T @ (strengths * line)
     # Bartlett's decomposition of the Wishart distribution.
     triangle = np.tril(rng.standard_normal((k, k)), -1) + np.diag(np.sqrt(rng.chisquare(k + count - np.arange(k))))
     root = np.linalg.cholesky(np.linalg.inv(scatter)) @ triangle
-    deviation = np.linalg.solve(root.T, rng.standard_normal(k)) / math.sqrt(strength + count)
-    return count * average / (strength + count) + deviation, root @ root.T
+    mean, slope = line + np.linalg.solve(root.T, rng.standard_normal((k, 2))).T / np.sqrt(strengths)
+    return mean, slope, root @ root.T
 
 
 @kernel
@@ -156,11 +179,12 @@ def _sample_rows(
         for index in range(k):
             copy_scaled(system[index], noise, sums[index])
             add_scaled(system[index], 1, prior.precision[index])
-            add_scaled(right, prior.mean[index], prior.precision[index])
+            add_scaled(right, prior.mean[index] + prior.slope[index] * own.activity[row], prior.precision[index])
         _sample_normal(system, right, normals[row], factors)
 
         left_over, precision = targets - dot(factors, sums[k + 1]), prior.bias_precision + noise * count
-        mean = (prior.bias_precision * prior.bias_mean + noise * left_over) / precision
+        expected = prior.bias_mean + prior.bias_slope * own.activity[row]
+        mean = (prior.bias_precision * expected + noise * left_over) / precision
         own.biases[row] = bias = mean + normals[row, k] / math.sqrt(precision)
         squared_errors += squares - 2 * dot(factors, sums[k]) - 2 * bias * left_over + count * bias * bias
         for index in range(k):

@@ -16,7 +16,7 @@ from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.draws import new_key, random_below
 from rrecpy.runtime.jit import inline, kernel
-from rrecpy.runtime.simd import LANES, load, padded_zeros, prefetch, store, total, zeros
+from rrecpy.runtime.simd import LANES, fetch, load, padded_zeros, store, total, zeros
 from rrecpy.runtime.threads import parallel_map, serial_map, spans
 from rrecpy.runtime.values import Array
 
@@ -139,7 +139,9 @@ def _descend(
     for sample in range(len(users)):
         ahead = min(sample + _AHEAD, len(users) - 1)
         if negatives[ahead] != _NO_ITEM:
-            _fetch(user_factors[users[ahead]], item_factors[items[ahead]], item_factors[negatives[ahead]])
+            fetch(user_factors[users[ahead]])
+            fetch(item_factors[items[ahead]])
+            fetch(item_factors[negatives[ahead]])
         if negatives[sample] == _NO_ITEM:
             continue
         p, q, other = (
@@ -157,14 +159,6 @@ def _descend(
         if odds > 1e200:
             loss, odds = loss + math.log(odds), 1.0
     return loss + math.log(odds)
-
-
-@inline
-def _fetch(p: Array, q: Array, other: Array) -> None:
-    for start in range(0, len(p), LANES):
-        prefetch(p, start)
-        prefetch(q, start)
-        prefetch(other, start)
 
 
 @inline

@@ -7,8 +7,10 @@ from numpy.random import Generator
 from rrecpy.algorithms.parameters import Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.products import DenseLinearScorer, co_occurrences
+from rrecpy.algorithms.scorers.products import DenseLinearScorer, dense_product, gram_matrix, require_item_square
 from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.simd import padded_copy, padded_zeros
 from rrecpy.runtime.threads import parallel_map, portion, serial_map
 from rrecpy.runtime.values import Array
 
@@ -20,18 +22,44 @@ _FEW_ITEMS = 1000  # Up to here, float64 takes no time worth saving.
 @register_algorithm("ease", task="ranking", reference="Steck 2019", search={"reg_coef": Range(10.0, 5000.0)})
 def ease(train: Ratings, rng: Generator, *, reg_coef: Positive = 400) -> Scorer:
     """x_u B, where B_ij = -P_ij / P_jj off the diagonal and P is the inverse of X'X + `reg_coef` I."""
-    items, interactions = len(train.items), train.rows.pattern()
+    (users, items), interactions = train.shape, train.rows.pattern()
+    # The condition number is at most the largest row sum of X'X, over reg_coef.
     largest_row_sum = interactions.with_values(interactions.spread(train.user_counts)).column_totals(items)[1].max()
-    is_benign = items > _FEW_ITEMS and largest_row_sum < _FLOAT32_CONDITION * reg_coef
-    with portion(0.1):
-        weights = co_occurrences(train, np.float32 if is_benign else np.float64)
-    square, diagonal = weights[:, :items], np.diag_indices(items)
-    square[diagonal] += reg_coef
-    with portion(0.9):
-        _negate_and_invert(square)
-    square *= -1 / square[diagonal]
-    square[diagonal] = 0
+    dtype = np.float32 if items > _FEW_ITEMS and largest_row_sum < _FLOAT32_CONDITION * reg_coef else np.float64
+    require_item_square(items, dtype)
+    columns, diagonal = interactions.transposed(items), np.diag_indices(items)
+    if users >= items:
+        weights = _negated_inverse(columns, interactions, reg_coef, dtype)
+    else:
+        # With fewer users than items, invert XX' instead: P is (I - X'(XX' + reg_coef I)^-1 X) / reg_coef (Woodbury).
+        half = _times(columns, _negated_inverse(interactions, columns, reg_coef, dtype))
+        weights = _times(columns, padded_copy(half[:, :users].T, dtype))
+        weights[diagonal] += 1
+    weights[:, :items] *= -1 / weights[diagonal]
+    weights[diagonal] = 0
     return DenseLinearScorer(items, interactions, weights)
+
+
+def _negated_inverse(rows: Rows, transposed: Rows, reg_coef: float, dtype: type) -> Array:
+    """-(rows @ transposed + reg_coef I)^-1, in padded rows."""
+    with portion(0.1):
+        gram = gram_matrix(rows, transposed, dtype)
+    gram[np.diag_indices(len(gram))] += reg_coef
+    with portion(0.8):
+        _negate_and_invert(gram[:, : len(gram)])
+    return gram
+
+
+def _times(left: Rows, right: Array) -> Array:
+    """left @ right, in padded rows."""
+    rows = np.arange(len(left.indptr) - 1)
+    product = padded_zeros(len(rows), right.shape[1], right.dtype)
+
+    def fill(start: int) -> None:
+        product[start : start + _TILE] = dense_product(left, rows[start : start + _TILE], right)
+
+    parallel_map(fill, range(0, len(rows), _TILE))
+    return product
 
 
 def _negate_and_invert(matrix: Array) -> None:

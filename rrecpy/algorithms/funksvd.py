@@ -1,6 +1,5 @@
 """Matrix factorisation by stochastic gradient descent, on all factors at once."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -10,11 +9,12 @@ from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Positive, Ran
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.scorers.base import Scorer
 from rrecpy.algorithms.scorers.factors import Ridge, rating_factors
-from rrecpy.algorithms.solvers.strata import Strata, shuffled
+from rrecpy.algorithms.solvers.strata import Passes, Strata, next_block, shuffled
 from rrecpy.algorithms.training import iterate, random_factors, standardise
 from rrecpy.data.ratings import Ratings
-from rrecpy.runtime.jit import inline, kernel
-from rrecpy.runtime.simd import LANES, dot, load, store
+from rrecpy.runtime.jit import kernel
+from rrecpy.runtime.rounds import finish
+from rrecpy.runtime.simd import LANES, load, multiply_add, prefetch, store, total, width_of, zeros
 from rrecpy.runtime.values import Array
 
 # The columns of a user's or item's state: its bias, and what an update keeps of the bias and of the factors.
@@ -22,7 +22,7 @@ BIAS, KEEP_BIAS, KEEP_FACTORS = range(3)
 # A user's bias shows in a few ratings and changes no list. An item's decides lists, and if it were held back as
 # little, items that a few people loved would head them all.
 USER_BIAS_SHARE, _ITEM_BIAS_SHARE = 0.25, 2
-_LEAST_BLOCK = 40_000
+_AHEAD = 24  # How many ratings ahead factors are fetched.
 
 
 @register_algorithm(
@@ -50,12 +50,15 @@ def funksvd(
     takes a quarter of `penalty`, and an item's twice it. Without `biases`, b_u and b_i are 0.
     """
     scale = standardise(train)
-    strata = shuffled(train, scale.rows, rng, np.float32, _LEAST_BLOCK)
+    strata = shuffled(train, scale.rows, rng, np.float32)
     counts = train.user_counts, train.item_counts
     factors = random_factors(rng, counts[0], k, 0.05), random_factors(rng, counts[1], k, 0.05)
     users, items = new_states(train, learning_rate, reg_coef, penalty, np.float32)
-    step = descent(strata, factors, (users, items), (learning_rate, learning_rate * biases, 0), np.zeros(1, np.float32))
-    losses = iterate(step, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
+    descend = descent(
+        strata, factors, (users, items), (learning_rate, learning_rate * biases, 0), np.zeros(1, np.float32)
+    )
+    passes = strata.passes(descend, steps, tolerance > 0)
+    losses = iterate(passes.__next__, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
     ridge = Ridge(penalty, reg_coef, USER_BIAS_SHARE * penalty if biases else None)
     return rating_factors(train, scale, k, factors, (users[:, BIAS], items[:, BIAS]), ridge, losses)
 
@@ -73,41 +76,16 @@ def new_states(
 
 
 def descent(
-    strata: Strata,
-    factors: tuple[Array, Array],
-    states: tuple[Array, Array],
-    rates: tuple[float, ...],
-    mean: Array,
-) -> Callable[[], float]:
-    """A function that makes one pass and returns its RMSE.
-
-    `rates` are those of the factors, the biases and `mean[0]`. A mean that moves needs a single block.
-    """
-    arguments = (
-        strata.users,
-        strata.items,
-        strata.values,
-        *factors,
-        *states,
-        np.array(rates, mean.dtype),
-        mean,
-    )
-    return lambda: math.sqrt(strata.sweep(lambda start, stop: _descend(start, stop, *arguments)) / len(strata.users))
-
-
-@inline
-def step_factors(user: Array, item: Array, keep_user: float, keep_item: float, step: float) -> None:
-    """Move both rows along each other's old values."""
-    for start in range(0, len(user), LANES):
-        p, q = load(user, start), load(item, start)
-        store(user, start, keep_user * p + step * q)
-        store(item, start, keep_item * q + step * p)
+    strata: Strata, factors: tuple[Array, Array], states: tuple[Array, Array], rates: tuple[float, ...], mean: Array
+) -> Callable[[Passes], None]:
+    """`rates` are those of the factors, the biases and `mean[0]`. A mean that moves needs a single block."""
+    arguments = (*strata[1:], *factors, *states, np.array(rates, mean.dtype), mean, width_of(factors[0]))
+    return lambda passes: _descend(passes, *arguments)
 
 
 @kernel
 def _descend(
-    start: int,
-    stop: int,
+    passes: Passes,
     users: Array,
     items: Array,
     ratings: Array,
@@ -117,18 +95,36 @@ def _descend(
     item_states: Array,
     rates: Array,
     mean: Array,
-) -> float:
-    rate, bias_rate, mean_rate, offset = rates[0], rates[1], rates[2], mean[0]
-    squares = 0.0
-    for entry in range(np.uint64(start), np.uint64(stop)):
-        p, q = user_factors[users[entry]], item_factors[items[entry]]
-        user, item = user_states[users[entry]], item_states[items[entry]]
-        error = ratings[entry] - user[BIAS] - item[BIAS] - dot(p, q) - offset
-        offset += mean_rate * error
-        user[BIAS] = user[KEEP_BIAS] * user[BIAS] + bias_rate * error
-        item[BIAS] = item[KEEP_BIAS] * item[BIAS] + bias_rate * error
-        step_factors(p, q, user[KEEP_FACTORS], item[KEEP_FACTORS], rate * error)
-        squares += error * error
-    if mean_rate:
-        mean[0] = offset
-    return squares
+    width: tuple[int, ...],
+) -> None:
+    rate, bias_rate, mean_rate = rates[0], rates[1], rates[2]
+    task, start, stop = next_block(passes)
+    while task >= 0:
+        squares, offset = rates.dtype.type(0), mean[0]
+        for entry in range(start, stop):
+            ahead = min(entry + np.uint64(_AHEAD), stop - np.uint64(1))
+            for lane in range(0, len(width) * LANES, LANES):
+                prefetch(user_factors[users[ahead]], lane)
+                prefetch(item_factors[items[ahead]], lane)
+            prefetch(user_states[users[ahead]], 0)
+            prefetch(item_states[items[ahead]], 0)
+            p, q = user_factors[users[entry]], item_factors[items[entry]]
+            user, item = user_states[users[entry]], item_states[items[entry]]
+            products = zeros(p)
+            for lane in range(0, len(width) * LANES, LANES):
+                products += load(p, lane) * load(q, lane)
+            error = ratings[entry] - user[BIAS] - item[BIAS] - total(products) - offset
+            offset = multiply_add(mean_rate, error, offset)
+            user[BIAS] = multiply_add(user[KEEP_BIAS], user[BIAS], bias_rate * error)
+            item[BIAS] = multiply_add(item[KEEP_BIAS], item[BIAS], bias_rate * error)
+            keep_user, keep_item, step = user[KEEP_FACTORS], item[KEEP_FACTORS], rate * error
+            for lane in range(0, len(width) * LANES, LANES):
+                old_p, old_q = load(p, lane), load(q, lane)
+                store(p, lane, keep_user * old_p + step * old_q)
+                store(q, lane, keep_item * old_q + step * old_p)
+            squares = multiply_add(error, error, squares)
+        if mean_rate:
+            mean[0] = offset
+        passes.squares[task] = squares
+        finish(passes.board)
+        task, start, stop = next_block(passes)

@@ -1,6 +1,5 @@
 """Java LensKit's FunkSVD, which trains one feature after another and clamps after each."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,16 +10,16 @@ from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.scorers.base import BlockScorer, Scorer
 from rrecpy.algorithms.scorers.bias import fit_biases, item_means, unless_cold
 from rrecpy.algorithms.scorers.factors import FactorScorer, RatingFactors, Ridge
-from rrecpy.algorithms.solvers.strata import in_given_order, shuffled
+from rrecpy.algorithms.solvers.strata import Passes, in_given_order, next_block, shuffled
 from rrecpy.algorithms.training import diverged, iterate, require_factor_memory
 from rrecpy.data.ratings import Ratings
 from rrecpy.runtime.jit import inline, kernel
-from rrecpy.runtime.simd import padded_zeros
+from rrecpy.runtime.rounds import finish
+from rrecpy.runtime.simd import multiply_add, padded_copy, padded_zeros
 from rrecpy.runtime.threads import portion
 from rrecpy.runtime.values import Array
 
 _START = 0.1
-_LEAST_BLOCK = 150_000  # An update is so quick that only a large block is worth a thread.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,20 +64,18 @@ def lenskit_funksvd(
     """persmean plus `k` features, each trained for `steps` passes while the later ones stay at their start of 0.1."""
     require_factor_memory(sum(train.shape), k)
     baseline = fit_biases(train, item_means(train, damping), damping)
-    strata = shuffled(train, train.rows, rng, np.float64, _LEAST_BLOCK) if shuffle else in_given_order(train, float)
+    strata = shuffled(train, train.rows, rng, np.float64) if shuffle else in_given_order(train, float)
     estimates = baseline.pairs(strata.users, strata.items)
     factors = padded_zeros(len(train.users), k, np.float64), padded_zeros(len(train.items), k, np.float64)
     bounds = train.minimum, train.maximum
 
     def train_feature(feature: int) -> float:
-        p, q = np.full(len(train.users), _START), np.full(len(train.items), _START)
+        p, q = (padded_copy(np.full((1, size), _START), np.float64)[0, :size] for size in train.shape)
         trailing = _START * _START * (k - feature - 1)
-        arguments = (*strata[1:], estimates, p, q, trailing, *bounds, float(learning_rate), float(reg_coef))
-
-        def step() -> float:
-            return math.sqrt(strata.sweep(lambda start, stop: _descend(start, stop, *arguments)) / train.size)
-
-        loss = iterate(step, steps, tolerance, min_steps)[-1]
+        targets = strata.values - trailing
+        arguments = (*strata[1:3], targets, estimates, p, q, *bounds, float(learning_rate), float(reg_coef))
+        passes = strata.passes(lambda work: _descend(work, *arguments), steps, tolerance > 0)
+        loss = iterate(passes.__next__, steps, tolerance, min_steps)[-1]
         # Clamping keeps the loss finite even while the factors run away.
         if not np.abs(p).max() * np.abs(q).max() < 100 * (bounds[1] - bounds[0] + 1 + trailing):
             raise diverged(f"feature {feature + 1} grew far beyond the rating scale")
@@ -101,28 +98,31 @@ def lenskit_funksvd(
 
 @kernel
 def _descend(
-    start: int,
-    stop: int,
+    passes: Passes,
     users: Array,
     items: Array,
-    ratings: Array,
+    targets: Array,
     estimates: Array,
     p: Array,
     q: Array,
-    trailing: float,
     low: float,
     high: float,
     rate: float,
     reg_coef: float,
-) -> float:
-    keep, squares = 1 - rate * reg_coef, 0.0
-    for entry in range(np.uint64(start), np.uint64(stop)):
-        a, b = p[users[entry]], q[items[entry]]
-        error = ratings[entry] - trailing - _clamp(estimates[entry] + a * b, low, high)
-        p[users[entry]] = keep * a + rate * error * b
-        q[items[entry]] = keep * b + rate * error * a
-        squares += error * error
-    return squares
+) -> None:
+    keep = 1 - rate * reg_coef
+    task, start, stop = next_block(passes)
+    while task >= 0:
+        squares = 0.0
+        for entry in range(start, stop):
+            a, b = p[users[entry]], q[items[entry]]
+            error = targets[entry] - _clamp(multiply_add(a, b, estimates[entry]), low, high)
+            p[users[entry]] = multiply_add(rate * error, b, keep * a)
+            q[items[entry]] = multiply_add(rate * error, a, keep * b)
+            squares += error * error
+        passes.squares[task] = squares
+        finish(passes.board)
+        task, start, stop = next_block(passes)
 
 
 @inline

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from rrecpy.algorithms.parameters import Count, NonNegative, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.products import SparseLinearScorer, co_occurrences
+from rrecpy.algorithms.scorers.products import SparseLinearScorer, gram_matrix, require_item_square
 from rrecpy.algorithms.scorers.selection import largest_in_rows
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
@@ -40,9 +40,10 @@ def slim(
     Only the `neigh` other items with the largest cosine to i may have a weight (the paper's fsSLIM). Coordinate
     descent on an item stops once a sweep moves no weight by `tolerance`.
     """
-    items = len(train.items)
+    items, interactions = len(train.items), train.rows.pattern()
+    require_item_square(items, np.float32)
     with portion(0.1):
-        gram = co_occurrences(train, np.float32)
+        gram = gram_matrix(interactions.transposed(items), interactions, np.float32)
     inverse_norms = np.maximum(train.item_counts, 1) ** -0.5
 
     def closeness(rows: Array) -> Array:
@@ -63,7 +64,7 @@ def slim(
 
     parallel_map(regress, spans(np.square(lengths), _TASK_CELLS))
     by_source = candidates.with_values(weights).where(weights > 0).transposed(items)
-    return SparseLinearScorer(items, train.rows.pattern(), by_source)
+    return SparseLinearScorer(items, interactions, by_source)
 
 
 @kernel

@@ -15,11 +15,11 @@ from numpy.random import Generator
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.scorers.base import Scorer, group_pairs
 from rrecpy.algorithms.scorers.bias import ratio
-from rrecpy.algorithms.scorers.products import add_product_row, dense_product, sparse_product
+from rrecpy.algorithms.scorers.products import dense_product, fetch_ahead, product_costs
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
-from rrecpy.runtime.jit import kernel
-from rrecpy.runtime.simd import clear, padded, padded_copy
+from rrecpy.runtime.jit import inline, kernel
+from rrecpy.runtime.simd import multiply_add, padded_copy
 from rrecpy.runtime.threads import parallel_map, spans
 from rrecpy.runtime.values import Array, lazy
 
@@ -27,18 +27,12 @@ _TASK_ADDITIONS = 2e6
 
 
 class _Rectangles(NamedTuple):
-    """From a target along `left` and back along `right` to another of its kind; `closing` has the fourth side."""
+    """From a target along `left` and back along `right` to one of its `others`; `closing` has the fourth side."""
 
     left: Rows
-    left_ones: Rows
-    right_ones: Rows
-    right_negated: Rows
+    right: Rows
     closing: Rows
     others: int
-
-
-def _rectangles(left: Rows, right: Rows, closing: Rows, others: int) -> _Rectangles:
-    return _Rectangles(left, left.pattern(), right.pattern(), right.with_values(-right.values), closing, others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +50,11 @@ class SlopeOne(Scorer):
 
     @lazy
     def _via_users(self) -> _Rectangles:
-        return _rectangles(self.profiles.rows, self.train.columns, self.train.columns, len(self.train.users))
+        return _Rectangles(self.profiles.rows, self.train.columns, self.train.columns, len(self.train.users))
 
     @lazy
     def _via_items(self) -> _Rectangles:
-        return _rectangles(self.train.columns, self.train.rows, self.profiles.rows, self.n_items)
+        return _Rectangles(self.train.columns, self.train.rows, self.profiles.rows, self.n_items)
 
     def pairs(self, users: Array, items: Array) -> Array:
         through_users = np.square(self.train.item_counts, dtype=np.float64).sum()
@@ -70,24 +64,27 @@ class SlopeOne(Scorer):
         else:
             paths, pairs = self._via_items, group_pairs(items, users)
         sums = np.empty((2, len(users)))
-        additions = paths.left.sums(paths.right_ones.lengths()[paths.left.indices])[: len(pairs.indptr) - 1]
+        additions = product_costs(paths.left, paths.right)[: len(pairs.indptr) - 1]
         costs = (additions + paths.others / 8) * (pairs.lengths() > 0)
 
         def add(span: tuple[int, int]) -> None:
-            _sum_rectangles(paths, pairs, *span, np.zeros((2, padded(paths.others))), sums)
+            _sum_rectangles(paths, pairs, *span, np.zeros(paths.others, np.int32), np.zeros(paths.others), sums)
 
-        parallel_map(add, spans(costs + pairs.sums(paths.closing.lengths()[pairs.indices]), _TASK_ADDITIONS))
+        parallel_map(add, spans(costs + product_costs(pairs, paths.closing), _TASK_ADDITIONS))
         return ratio(sums[0], sums[1] + self.extra_weight, np.nan)
 
     def block(self, users: Array) -> Array:
         paths, items = self._via_users, np.arange(self.n_items)
-        shared = sparse_product(paths.left_ones, users, paths.right_ones, paths.others)
-        gaps = sparse_product(paths.left, users, paths.right_ones, paths.others)
-        gaps += sparse_product(paths.left_ones, users, paths.right_negated, paths.others)
+        shared, gaps = np.zeros((len(users), paths.others), np.int32), np.zeros((len(users), paths.others))
+        _fill_overlaps(paths, users.astype(np.int64), shared, gaps)
         shared, gaps = padded_copy(shared.T, np.float64), padded_copy(gaps.T, np.float64)
-        sums = dense_product(paths.closing, items, shared) + dense_product(paths.right_ones, items, gaps)
-        counts = dense_product(paths.right_ones, items, shared)
+        sums = dense_product(paths.closing, items, shared) + dense_product(self._raters, items, gaps)
+        counts = dense_product(self._raters, items, shared)
         return ratio(sums, counts + self.extra_weight, np.nan).T[: len(users)]
+
+    @lazy
+    def _raters(self) -> Rows:
+        return self.train.columns.pattern()
 
 
 @register_algorithm("slope_one", reference="Lemire and Maclachlan 2005", needs_ratings=True)
@@ -96,22 +93,41 @@ def slope_one(train: Ratings, rng: Generator) -> Scorer:
     return SlopeOne(len(train.items), train, train)
 
 
+@inline
+def _add_overlaps(paths: _Rectangles, target: int, shared: Array, gaps: Array) -> None:
+    """For each other, the number of ratings that it shares with the target, and the sum of their differences."""
+    left, right = paths.left, paths.right
+    for entry in range(left.indptr[target], left.indptr[target + 1]):
+        fetch_ahead(left, entry, right)
+        middle, rating = left.indices[entry], left.values[entry]
+        for onward in range(right.indptr[middle], right.indptr[middle + 1]):
+            other = right.indices[onward]
+            gaps[other] += rating - right.values[onward]
+            shared[other] += 1
+
+
 @kernel
-def _sum_rectangles(paths: _Rectangles, pairs: Rows, start: int, stop: int, scratch: Array, sums: Array) -> None:
+def _fill_overlaps(paths: _Rectangles, targets: Array, shared: Array, gaps: Array) -> None:
+    for row in range(len(targets)):
+        _add_overlaps(paths, targets[row], shared[row], gaps[row])
+
+
+@kernel
+def _sum_rectangles(
+    paths: _Rectangles, pairs: Rows, start: int, stop: int, shared: Array, gaps: Array, sums: Array
+) -> None:
     """For each pair, the sum of its rectangles' estimates, and their number."""
-    shared, gaps, closing = scratch[0], scratch[1], paths.closing
+    closing = paths.closing
     for target in range(start, stop):
         if pairs.indptr[target] == pairs.indptr[target + 1]:
             continue
-        add_product_row(paths.left_ones, target, paths.right_ones, shared)
-        add_product_row(paths.left, target, paths.right_ones, gaps)
-        add_product_row(paths.left_ones, target, paths.right_negated, gaps)
+        _add_overlaps(paths, target, shared, gaps)
         for pair in range(pairs.indptr[target], pairs.indptr[target + 1]):
-            estimates = count = 0.0
+            estimates, count = 0.0, 0
             for entry in range(closing.indptr[pairs.indices[pair]], closing.indptr[pairs.indices[pair] + 1]):
                 other = closing.indices[entry]
-                estimates += gaps[other] + shared[other] * closing.values[entry]
+                estimates += multiply_add(shared[other], closing.values[entry], gaps[other])
                 count += shared[other]
             sums[0, np.uint64(pairs.values[pair])], sums[1, np.uint64(pairs.values[pair])] = estimates, count
-        clear(shared)
-        clear(gaps)
+        for other in range(paths.others):
+            shared[other], gaps[other] = 0, 0

@@ -51,8 +51,9 @@ def funksvd(
     users[:, BIAS], items[:, BIAS] = (start[:, 0] * biases for start in starts)
     mean = np.array([train.rows.values.mean() * biases])
     rates = learning_rate, learning_rate * biases, learning_rate * biases
-    step = descent(in_given_order(train, np.float64), (p, q), (users, items), rates, mean)
-    losses = iterate(step, steps, tolerance, min_steps, untrained_loss=np.abs(train.rows.values).max() + 2)
+    strata = in_given_order(train, np.float64)
+    passes = strata.passes(descent(strata, (p, q), (users, items), rates, mean), steps, tolerance > 0)
+    losses = iterate(passes.__next__, steps, tolerance, min_steps, untrained_loss=np.abs(train.rows.values).max() + 2)
     terms, ridge = (users[:, BIAS].copy(), items[:, BIAS] + mean), Ridge(1, reg_coef, 1 if biases else None)
     return RatingFactors(len(train.items), k, p, q, *terms, ridge, losses=losses)
 

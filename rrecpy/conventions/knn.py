@@ -94,7 +94,7 @@ def ubknn(
 
 
 def _centred(rows: Rows, means: Array) -> Rows:
-    return rows.with_values(rows.values - rows.spread(means))
+    return rows.adjusted(row_offsets=means)
 
 
 def _nearest(vectors: Rows, transposed: Rows, neigh: int, threshold: int) -> Rows:

@@ -101,7 +101,7 @@ class Ratings:
     @lazy
     def item_counts(self) -> Array:
         """The number of ratings of each item."""
-        return np.bincount(self.rows.indices, minlength=len(self.items))
+        return self.rows.column_totals(len(self.items))[0]
 
     def user_positions(self) -> Array:
         """The user's position for each entry of `rows`."""

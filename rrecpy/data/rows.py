@@ -24,6 +24,18 @@ class Rows(NamedTuple):
         """The same cells, each holding 1."""
         return self.with_values(np.ones(len(self.values)))
 
+    def adjusted(
+        self, *, row_offsets: Array | None = None, column_offsets: Array | None = None, row_scales: Array | None = None
+    ) -> "Rows":
+        """The same cells, each holding (value - its row's offset - its column's offset) * its row's scale."""
+        given = (
+            frozen(np.empty(0) if each is None else each, np.float64)
+            for each in (row_offsets, column_offsets, row_scales)
+        )
+        values = np.empty(len(self.values))
+        _adjust(self, *given, values)
+        return self.with_values(values)
+
     def lengths(self) -> Array:
         """The number of entries in each row."""
         return np.diff(self.indptr).astype(np.int64)
@@ -98,6 +110,15 @@ def _sum_rows(indptr: Array, values: Array, sums: Array) -> None:
         for entry in range(indptr[row], indptr[row + 1]):
             total += values[entry]
         sums[row] = total
+
+
+@kernel
+def _adjust(rows: Rows, row_offsets: Array, column_offsets: Array, row_scales: Array, values: Array) -> None:
+    for row in range(len(rows.indptr) - 1):
+        offset, scale = row_offsets[row] if len(row_offsets) else 0.0, row_scales[row] if len(row_scales) else 1.0
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            column_offset = column_offsets[rows.indices[entry]] if len(column_offsets) else 0.0
+            values[entry] = (rows.values[entry] - offset - column_offset) * scale
 
 
 @kernel

@@ -151,6 +151,32 @@ def total(typing: Any, lanes: Any) -> Any:
     return lanes.dtype(lanes), generate
 
 
+@intrinsic
+def where_above(typing: Any, lanes: Any, bound: Any) -> Any:
+    """The lanes that are above `bound`, and 0 in the others."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        is_above = builder.fcmp_ordered(">", values[0], _as_lanes(context, builder, values[1], bound, lanes))
+        return builder.select(is_above, values[0], values[0].type(None))
+
+    return lanes(lanes, bound), generate
+
+
+@intrinsic
+def multiply_add(typing: Any, left: Any, right: Any, term: Any) -> Any:
+    """`left * right + term` for numbers of `term`'s type, in one instruction where the processor has it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.f{term.bitwidth}", values[2].type, *values)
+
+    return term(term, term, term), generate
+
+
+def width_of(matrix: Array) -> tuple[int, ...]:
+    """A padded matrix's width in the form of a type, so that a kernel is compiled for each width it meets."""
+    return (0,) * (matrix.shape[1] // LANES)
+
+
 def _counter(comparison: str) -> Any:
     def count(typing: Any, lanes: Any, bound: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -166,7 +192,6 @@ def _counter(comparison: str) -> Any:
 # How many lanes compare so with a number. NaN never does.
 lanes_above = _counter(">")
 lanes_at_least = _counter(">=")
-lanes_unlike = _counter("!=")
 
 
 @intrinsic
@@ -179,6 +204,13 @@ def prefetch(typing: Any, row: Any, start: Any) -> Any:
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, to_read, keep_close, is_data)
 
     return types.none(row, types.intp), generate
+
+
+@inline
+def fetch(row: Array) -> None:
+    """Start fetching a padded row into the cache."""
+    for start in range(0, len(row), LANES):
+        prefetch(row, start)
 
 
 @inline

@@ -40,8 +40,7 @@ def _neighbours(split: Split, scorer_class: type, threads: int, settings: dict[s
     history = UserTrainingHistoryLookup()
     history.train(dataset)
     queries = [
-        (history(user), ItemList(item_nums=test.items[rows], vocabulary=dataset.items))
-        for user, rows in test.by_user()
+        (history(user), ItemList(item_nums=test.items[rows], vocabulary=dataset.items)) for user, rows in test.by_user()
     ]
 
     def run() -> float:

@@ -14,7 +14,6 @@ from rrecpy.runtime.values import Array
 # A function from an array of user positions to their scores for every item.
 BlockScorer = Callable[[Array], Array]
 R = TypeVar("R")
-_LEAST_USERS = 32  # Fewer rows than this would starve BLAS.
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ class Scorer:
 
     # The cells in one block: by default few enough to be still in the cache when they are ranked.
     block_cells: ClassVar[int] = 2**18
+    least_block_users: ClassVar[int] = 32
     # Whether blocks may be scored on several threads, in any order.
     is_thread_safe: ClassVar[bool] = True
 
@@ -89,7 +89,7 @@ class Scorer:
 
     def map_blocks(self, work: Callable[[Array, slice], R], users: Array, cells: int | None = None) -> list[R]:
         """Call `work` with each block of `users` and that block's place among them."""
-        size = max(_LEAST_USERS, (cells or self.block_cells) // self.n_items)
+        size = max(self.least_block_users, (cells or self.block_cells) // self.n_items)
         places = [slice(start, start + size) for start in range(0, len(users), size)]
         mapper = parallel_map if self.is_thread_safe else serial_map
         return mapper(lambda place: work(users[place], place), places)

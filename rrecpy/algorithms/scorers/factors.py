@@ -1,7 +1,7 @@
 """Scores that are an inner product of latent factors, plus biases."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -29,6 +29,9 @@ class FactorScorer(Scorer):
     item_factors: Array
     user_terms: Array
     item_terms: Array
+
+    # BLAS rearranges all the item factors for each block.
+    least_block_users: ClassVar[int] = 128
 
     def __post_init__(self) -> None:
         if not (np.isfinite(self.user_factors).all() and np.isfinite(self.item_factors).all()):

@@ -9,7 +9,7 @@ import numpy as np
 from rrecpy.algorithms.scorers.base import BlockScorer, Scorer, group_pairs
 from rrecpy.algorithms.scorers.bias import item_means, ratio, user_means
 from rrecpy.algorithms.scorers.products import sparse_product
-from rrecpy.algorithms.scorers.similarity import Similarity, nearest, neighbour_averages, unit_rows
+from rrecpy.algorithms.scorers.similarity import Similarity, nearest, neighbour_averages, unit_rows, with_spare_lanes
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.values import Array, frozen, lazy
@@ -67,7 +67,7 @@ class NeighbourScorer(Scorer):
         if sim_funct in ("adjcos", "residual"):
             counts, sums = trained.column_totals(columns)
             means = ratio(sums, counts + _RESIDUAL_DAMPING * (sim_funct == "residual"), 0.0)
-            rows = rows.with_values(rows.values - means[rows.indices])
+            rows = rows.adjusted(column_offsets=means)
         return unit_rows(rows, max(abs(self.train.minimum), abs(self.train.maximum)))
 
     def _centred(self, rows: Rows) -> Rows:
@@ -93,7 +93,7 @@ class ItemNeighbours(NeighbourScorer):
         return self._compare(sim_funct, vectors, vectors, len(self.train.users))
 
     def _centred(self, rows: Rows) -> Rows:
-        return rows.with_values(rows.values - rows.spread(self._item_means))
+        return rows.adjusted(row_offsets=self._item_means)
 
     @lazy
     def _item_means(self) -> Array:
@@ -101,12 +101,12 @@ class ItemNeighbours(NeighbourScorer):
 
     @lazy
     def _offsets(self) -> Rows:
-        rows = self.profiles.rows
-        return rows.with_values(rows.values - self._item_means[rows.indices])
+        return with_spare_lanes(self.profiles.rows.adjusted(column_offsets=self._item_means))
 
     def pairs(self, users: Array, items: Array) -> Array:
-        pairs = group_pairs(items, users)
-        averages = neighbour_averages(self.similarity, pairs, self._offsets, self.neigh, self.signed)
+        averages = neighbour_averages(
+            self.similarity, group_pairs(items, users), self._offsets, self.neigh, self.signed
+        )
         return self._item_means[items] + averages
 
     def ranker(self) -> BlockScorer:
@@ -142,10 +142,10 @@ class UserNeighbours(NeighbourScorer):
 
     @lazy
     def _offsets(self) -> Rows:
-        return self._centred(self.train.rows).transposed(self.n_items)
+        return with_spare_lanes(self._centred(self.train.rows).transposed(self.n_items))
 
     def _centred(self, rows: Rows) -> Rows:
-        return rows.with_values(rows.values - rows.spread(ratio(rows.sums(rows.values), rows.lengths(), 0.0)))
+        return rows.adjusted(row_offsets=ratio(rows.sums(rows.values), rows.lengths(), 0.0))
 
     def pairs(self, users: Array, items: Array) -> Array:
         pairs = group_pairs(users, items)

@@ -10,7 +10,7 @@ from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.memory import require_memory
-from rrecpy.runtime.simd import LANES, load, padded_zeros, store, zeros
+from rrecpy.runtime.simd import LANES, load, padded_zeros, prefetch, store, zeros
 from rrecpy.runtime.threads import parallel_map
 from rrecpy.runtime.values import Array, frozen
 
@@ -20,12 +20,30 @@ _BLOCK_CELLS = 2**17
 
 
 @inline
+def fetch_ahead(left: Rows, entry: int, right: Rows) -> None:
+    """Start loading the row of `right` that will be needed two entries of `left` from now."""
+    start = right.indptr[left.indices[np.uint64(min(entry + 2, len(left.indices) - 1))]]
+    for line in range(4):
+        prefetch(right.indices, start + 16 * line)
+        prefetch(right.values, start + 16 * line)
+        prefetch(right.values, start + 16 * line + 8)
+
+
+@inline
 def add_product_row(left: Rows, row: int, right: Rows, sums: Array) -> None:
     """`sums += left[row] @ right`, adding in ascending order."""
     for entry in range(left.indptr[row], left.indptr[row + 1]):
+        fetch_ahead(left, entry, right)
         middle, weight = left.indices[entry], left.values[entry]
         for other in range(right.indptr[middle], right.indptr[middle + 1]):
             sums[right.indices[other]] += weight * right.values[other]
+
+
+def product_costs(left: Rows, right: Rows) -> Array:
+    """The number of additions in each row of `left @ right`."""
+    costs = np.zeros(len(left.indptr) - 1)
+    _count_additions(left, right, costs)
+    return costs
 
 
 def sparse_product(left: Rows, rows: Array, right: Rows, columns: int, zero: float = 0.0) -> Array:
@@ -42,23 +60,26 @@ def product_without_self(left: Rows, rows: Array, right: Rows, columns: int) -> 
     return block
 
 
-def co_occurrences(train: Ratings, dtype: type) -> Array:
-    """For every two items, the number of users who have both, in padded rows."""
-    items = len(train.items)
+def require_item_square(items: int, dtype: type) -> None:
+    """Refuse a dense item x item matrix that cannot fit."""
     require_memory(
         float(items) * items * np.dtype(dtype).itemsize,
         f"A dense {items:,} x {items:,} item matrix",
         "Use rp3beta, ibknn or wals, or keep only the commoner items: d[:, rr.col_ratings(d) >= 20].",
     )
-    rows, counts = train.rows.pattern(), padded_zeros(items, items, dtype)
-    columns, size = rows.transposed(items), max(1, _BLOCK_CELLS // items)
 
-    def count(start: int) -> None:
-        block = np.arange(start, min(start + size, items))
-        counts[start : start + size, :items] = sparse_product(columns, block, rows, items)
 
-    parallel_map(count, range(0, items, size))
-    return counts
+def gram_matrix(rows: Rows, transposed: Rows, dtype: type) -> Array:
+    """The inner product of every two rows, in padded rows."""
+    size = len(rows.indptr) - 1
+    gram, step = padded_zeros(size, size, dtype), max(1, _BLOCK_CELLS // size)
+
+    def fill(start: int) -> None:
+        block = np.arange(start, min(start + step, size))
+        gram[start : start + step, :size] = sparse_product(rows, block, transposed, size)
+
+    parallel_map(fill, range(0, size, step))
+    return gram
 
 
 def dense_product(left: Rows, rows: Array, right: Array) -> Array:
@@ -96,6 +117,15 @@ class DenseLinearScorer(_LinearScorer):
 
     def block(self, users: Array) -> Array:
         return dense_product(self.interactions, users, self.weights)[:, : self.n_items]
+
+
+@kernel
+def _count_additions(left: Rows, right: Rows, costs: Array) -> None:
+    for row in range(len(costs)):
+        additions = 0
+        for middle in left.indices[left.indptr[row] : left.indptr[row + 1]]:
+            additions += right.indptr[middle + 1] - right.indptr[middle]
+        costs[row] = additions
 
 
 @kernel

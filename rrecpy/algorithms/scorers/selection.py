@@ -11,7 +11,7 @@ import numpy as np
 from rrecpy.data.rows import Rows, make_rows
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.memory import require_memory
-from rrecpy.runtime.simd import LANES, lanes_above, load
+from rrecpy.runtime.simd import LANES, lanes_above, load, store, zeros
 from rrecpy.runtime.threads import parallel_map
 from rrecpy.runtime.values import Array
 
@@ -29,30 +29,45 @@ def _count_above(values: Array, size: int, bound: float) -> int:
 
 
 @inline
-def cut(values: Array, size: int, k: int, low: float, high: float) -> tuple[float, int]:
-    """(bound, ties): the `k` largest of `values[:size]` are those above `bound` and the first `ties` equal to it.
+def cut(values: Array, size: int, k: int, low: float, high: float) -> float:
+    """A bound that just the `k` largest of `values[:size]` above `low` exceed. None may be above `high`.
 
-    All must lie in (`low`, `high`], and `values` needs `LANES` spare places.
+    Of values tied for the last place, the later ones are set to minus infinity. So are `LANES` places after `size`.
     """
-    if size <= k:
-        return low, 0
-    for spare in range(LANES):
-        values[size + spare] = -np.inf
+    store(values, size, zeros(values) - np.inf)
+    if _count_above(values, size, low) <= k:
+        return low
     halvings = 0
     while True:
         middle = (low + high) / 2
         above = _count_above(values, size, middle)
         if above == k:
-            return middle, 0
+            return middle
         low, high = (middle, high) if above > k else (low, middle)
         halvings += 1
         if halvings >= _PLAIN_HALVINGS:
-            candidate = low
-            for place in range(size):
-                candidate = max(candidate, values[place] if values[place] <= high else low)
-            high = candidate
+            high = _largest_up_to(values, size, low, high)
             if _count_above(values, size, np.nextafter(high, -np.inf)) >= k:
-                return high, k - _count_above(values, size, high)
+                _drop_ties(values, size, high, k - _count_above(values, size, high))
+                return np.nextafter(high, -np.inf)
+
+
+@inline
+def _largest_up_to(values: Array, size: int, low: float, high: float) -> float:
+    for start in range(0, size, LANES):
+        lanes = load(values, start)
+        if lanes_above(lanes, low) > lanes_above(lanes, high):
+            for place in range(start, start + LANES):
+                low = values[place] if low < values[place] <= high else low
+    return low
+
+
+@inline
+def _drop_ties(values: Array, size: int, tied: float, places_left: int) -> None:
+    for place in range(size):
+        if values[place] == tied:
+            places_left -= 1
+            values[place] = tied if places_left >= 0 else -np.inf
 
 
 def largest_in_rows(block_of: Callable[[Array], Array], rows: Array, columns: int, k: int, floor: float) -> Rows:
@@ -95,10 +110,8 @@ def _keep_largest(block: Array, k: int, floor: float, values: Array, columns: Ar
         low, high = np.inf, -np.inf
         for place in range(size):
             low, high = min(low, values[place]), max(high, values[place])
-        bound, ties = cut(values, size, k, np.nextafter(low, -np.inf), high)
+        bound = cut(values, size, k, np.nextafter(low, -np.inf), high)
         for place in range(size):
-            is_tied = (values[place] == bound) & (ties > 0)
-            ties -= is_tied
             kept.indices[stored], kept.values[stored] = columns[place], values[place]
-            stored += np.uint64((values[place] > bound) | is_tied)
+            stored += np.uint64(values[place] > bound)
         kept.indptr[row + 1] = stored

@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from rrecpy.algorithms.scorers.bias import ratio
-from rrecpy.algorithms.scorers.products import add_product_row, product_without_self, sparse_product
+from rrecpy.algorithms.scorers.products import add_product_row, product_costs, product_without_self, sparse_product
 from rrecpy.algorithms.scorers.selection import cut, largest_in_rows
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import inline, kernel
-from rrecpy.runtime.simd import LANES, clear, padded
+from rrecpy.runtime.simd import LANES, clear, load, padded, total, where_above, zeros
 from rrecpy.runtime.threads import parallel_map, spans
 from rrecpy.runtime.values import Array, frozen
 
 # Anything smaller is rounding residue, which must not be scaled up into a similarity or a weight.
 RESIDUE = 1e-12
-_TASK_ADDITIONS = 2e6
+_TASK_ADDITIONS = 3e6
 
 
 class Similarity(NamedTuple):
@@ -40,7 +40,7 @@ def unit_rows(rows: Rows, scale: float) -> Rows:
     """Each row over its norm. A row that is 0 but for rounding, next to ratings of size `scale`, becomes 0."""
     norms = np.sqrt(rows.sums(np.square(rows.values)))
     inverses = ratio(np.ones(len(norms)), norms * (norms > RESIDUE * scale * np.sqrt(rows.lengths())), 0.0)
-    return rows.with_values(rows.values * rows.spread(inverses))
+    return rows.adjusted(row_scales=inverses)
 
 
 def nearest(similarity: Similarity, targets: Array, neigh: int) -> Rows:
@@ -58,18 +58,24 @@ def nearest(similarity: Similarity, targets: Array, neigh: int) -> Rows:
     return largest_in_rows(block_of, targets, candidates, neigh, RESIDUE)
 
 
+def with_spare_lanes(rows: Rows) -> Rows:
+    """`rows`, whose values a kernel may read in whole lanes even at their end."""
+    return rows.with_values(np.pad(rows.values, (0, LANES)))
+
+
 def neighbour_averages(similarity: Similarity, pairs: Rows, offsets: Rows, neigh: int, signed: bool) -> Array:
     """For each pair (target, row), sum(s * z) / sum(|s|) over the `neigh` most similar entries z of `offsets[row]`.
 
-    `pairs` are grouped by target. Negative similarities count only if `signed`. With no neighbour the result is NaN.
+    `pairs` are grouped by target, and `offsets` are `with_spare_lanes`.
+    Negative similarities count only if `signed`. With no neighbour the result is NaN.
     """
     averages = np.empty(len(pairs.values))
     candidates, longest = padded(len(similarity.candidate_sizes)), int(offsets.lengths().max()) + LANES
-    additions = similarity.left.sums(similarity.right.lengths()[similarity.left.indices])[: len(pairs.indptr) - 1]
-    costs = additions * (pairs.lengths() > 0) + 4 * pairs.sums(offsets.lengths()[pairs.indices])
+    additions = product_costs(similarity.left, similarity.right)[: len(pairs.indptr) - 1]
+    costs = additions * (pairs.lengths() > 0) + 4 * product_costs(pairs, offsets)
 
     def average(span: tuple[int, int]) -> None:
-        scratch = np.zeros(candidates), np.zeros(candidates), np.empty(longest), np.empty(longest)
+        scratch = np.zeros(candidates), np.zeros(candidates), np.empty(longest)
         _average_span(similarity, *span, pairs, offsets, frozen(additions), neigh, signed, *scratch, averages)
 
     parallel_map(average, spans(costs, _TASK_ADDITIONS))
@@ -107,7 +113,6 @@ def _average_span(
     products: Array,
     shared: Array,
     weights: Array,
-    values: Array,
     averages: Array,
 ) -> None:
     for target in range(start, stop):
@@ -119,8 +124,10 @@ def _average_span(
         if similarity.targets_are_candidates:
             products[target] = 0
         for pair in range(pairs.indptr[target], pairs.indptr[target + 1]):
-            size = _gather(similarity, target, products, shared, offsets, pairs.indices[pair], signed, weights, values)
-            averages[np.uint64(pairs.values[pair])] = _weighted_average(weights, values, size, neigh, signed)
+            own = slice(offsets.indptr[pairs.indices[pair]], offsets.indptr[pairs.indices[pair] + 1])
+            _gather(similarity, target, products, shared, offsets.indices[own], signed, weights)
+            average = _weighted_average(weights, offsets.values[own], neigh, signed)
+            averages[np.uint64(pairs.values[pair])] = average
         _reset(similarity, target, additions[target], products)
         if similarity.least_shared > 1:
             _reset(similarity, target, additions[target], shared)
@@ -128,38 +135,24 @@ def _average_span(
 
 @inline
 def _gather(
-    similarity: Similarity,
-    target: int,
-    products: Array,
-    shared: Array,
-    offsets: Rows,
-    row: int,
-    signed: bool,
-    weights: Array,
-    values: Array,
-) -> int:
-    """Copy the similarities and offsets of the row's entries that qualify as neighbours, and count them."""
-    size = np.uint64(0)
-    for entry in range(offsets.indptr[row], offsets.indptr[row + 1]):
-        candidate = offsets.indices[entry]
-        weight = _adjusted(similarity, target, candidate, products, shared)
-        weights[size], values[size] = weight, offsets.values[entry]
+    similarity: Similarity, target: int, products: Array, shared: Array, candidates: Array, signed: bool, weights: Array
+) -> None:
+    for place in range(len(candidates)):
+        weight = _adjusted(similarity, target, candidates[place], products, shared)
         # LensKit keeps all but an exact 0: residue then takes the place of a negative similarity.
-        size += np.uint64(weight != 0 if signed else weight > RESIDUE)
-    return int(np.int64(size))
+        weights[place] = -np.inf if signed and weight == 0 else weight
 
 
 @inline
-def _weighted_average(weights: Array, values: Array, size: int, neigh: int, signed: bool) -> float:
-    bound, ties = cut(weights, size, neigh, -1.001 * signed, 1.001)
-    numerator = denominator = 0.0
-    for place in range(size):
-        is_tied = (weights[place] == bound) & (ties > 0)
-        ties -= is_tied
-        weight = weights[place] * ((weights[place] > bound) | is_tied)
-        numerator += weight * values[place]
-        denominator += abs(weight)
-    return numerator / denominator
+def _weighted_average(weights: Array, values: Array, neigh: int, signed: bool) -> float:
+    """Reads up to `LANES` numbers past the end of `values`, and gives them no weight."""
+    bound = cut(weights, len(values), neigh, -1.001 if signed else RESIDUE, 1.001)
+    numerators = denominators = zeros(weights)
+    for start in range(0, len(values), LANES):
+        chosen = where_above(load(weights, start), bound)
+        numerators += chosen * load(values, start)
+        denominators += where_above(chosen, 0) + where_above(0 - chosen, 0)
+    return total(numerators) / total(denominators)
 
 
 @inline

@@ -20,6 +20,7 @@ from rrecpy.runtime.simd import (
     copy_scaled,
     dot,
     dot_four,
+    fetch,
     load,
     padded_zeros,
     store,
@@ -28,6 +29,8 @@ from rrecpy.runtime.threads import parallel_map, spans
 from rrecpy.runtime.values import Array
 
 WARM_ITERATIONS = 3
+# Factors are fetched this many entries ahead: on a row's first pass, and on all if they cannot stay in the cache.
+_AHEAD, _CACHED_ENTRIES = 12, 2000
 _TASK_WORK = 2e6  # factor rows read x their width
 
 
@@ -151,48 +154,34 @@ def _half_gradient(
 @inline
 def _add_entries(own: Side, other: Side, row: int, point: Array, with_values: int, result: Array) -> float:
     """The entries' part of the gradient, four at a time. Returns what `result . point` lacks of the objective."""
-    rows, factors = own.rows, other.factors
-    confidence, real = point.dtype.type(1) - own.missing[row], point.dtype.type
-    entry, stop = np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
-    constant = real(0)
-    while entry + four <= stop:
-        a, b, c, d = (
-            rows.indices[entry],
-            rows.indices[entry + one],
-            rows.indices[entry + two],
-            rows.indices[entry + three],
-        )
-        others = (factors[a], factors[b], factors[c], factors[d])
-        scores = dot_four(point, others)
-        errors = (
-            (confidence - other.missing[a]) * scores[0],
-            (confidence - other.missing[b]) * scores[1],
-            (confidence - other.missing[c]) * scores[2],
-            (confidence - other.missing[d]) * scores[3],
-        )
-        if with_values:
-            values = (
-                real(rows.values[entry]),
-                real(rows.values[entry + one]),
-                real(rows.values[entry + two]),
-                real(rows.values[entry + three]),
-            )
-            errors = (
-                errors[0] - values[0],
-                errors[1] - values[1],
-                errors[2] - values[2],
-                errors[3] - values[3],
-            )
-            constant += (values[0] * (values[0] - scores[0]) + values[1] * (values[1] - scores[1])) + (
-                values[2] * (values[2] - scores[2]) + values[3] * (values[3] - scores[3])
-            )
-        add_four(result, errors, others)
-        entry += four
-    while entry < stop:
-        a = rows.indices[entry]
-        score, value = dot(point, factors[a]), real(rows.values[entry] * with_values)
-        add_scaled(result, (confidence - other.missing[a]) * score - value, factors[a])
-        constant += value * (value - score)
-        entry += one
-    return constant
+    span = slice(own.rows.indptr[row], own.rows.indptr[row + 1])
+    columns, values, factors = own.rows.indices[span], own.rows.values[span], other.factors
+    weight, lacking = point.dtype.type(1) - own.missing[row], 0.0
+    for at in range(0, len(columns) - 3, 4):
+        if at + _AHEAD + 4 <= len(columns) and (with_values or len(columns) > _CACHED_ENTRIES):
+            for ahead in range(at + _AHEAD, at + _AHEAD + 4):
+                fetch(factors[columns[ahead]])
+        a, b, c, d = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
+        rows = (factors[a], factors[b], factors[c], factors[d])
+        scores = dot_four(point, rows)
+        pull_a, lack_a = _pull(weight - other.missing[a], scores[0], values[at], with_values)
+        pull_b, lack_b = _pull(weight - other.missing[b], scores[1], values[at + 1], with_values)
+        pull_c, lack_c = _pull(weight - other.missing[c], scores[2], values[at + 2], with_values)
+        pull_d, lack_d = _pull(weight - other.missing[d], scores[3], values[at + 3], with_values)
+        add_four(result, (pull_a, pull_b, pull_c, pull_d), rows)
+        lacking += (lack_a + lack_b) + (lack_c + lack_d)
+    for at in range(len(columns) // 4 * 4, len(columns)):
+        a = columns[at]
+        pull_a, lack_a = _pull(weight - other.missing[a], dot(point, factors[a]), values[at], with_values)
+        add_scaled(result, pull_a, factors[a])
+        lacking += lack_a
+    return lacking
+
+
+@inline
+def _pull(weight: float, score: float, value: float, with_values: int) -> tuple[float, float]:
+    """An entry's coefficient in the gradient, and the rest of its squared error. The Gram matrices have counted it
+    as an empty cell, so `weight` is 1 less that cell's weight."""
+    if not with_values:
+        return weight * score, 0.0
+    return weight * score - type(score)(value), value * (value - score)

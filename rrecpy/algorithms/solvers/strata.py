@@ -2,10 +2,10 @@
 
 Users and items are each cut into G groups, which cuts the ratings into G x G blocks. The G blocks on one wrapped
 diagonal share no user and no item, so they can run side by side (Gemulla, Nijkamp, Haas and Sismanis 2011).
-G depends only on the number of ratings. Small blocks also keep their factors in the cache.
+G depends only on the number of ratings.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,26 @@ from numpy.typing import DTypeLike
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.draws import new_key, random_below
-from rrecpy.runtime.jit import kernel
-from rrecpy.runtime.threads import parallel_map
+from rrecpy.runtime.jit import inline, kernel
+from rrecpy.runtime.rounds import claim, new_board
+from rrecpy.runtime.simd import LANES
+from rrecpy.runtime.threads import parallel_map, portion
 from rrecpy.runtime.values import Array, frozen
+
+
+# More groups would mean fetching each user's factors from memory more often. Instead, a large block is shuffled
+# within windows of consecutive users, whose factors fit the cache.
+_MOST_GROUPS, _WINDOW = 8, 2**15
+_BATCH_UPDATES = 10**7  # Ctrl-C takes effect between batches.
+
+
+class Passes(NamedTuple):
+    """Passes for threads to share. A kernel takes blocks with `next_block`, and for each stores its sum of squared
+    errors in `squares[task]` and calls `finish(board)`."""
+
+    starts: Array
+    board: Array
+    squares: Array
 
 
 class Strata(NamedTuple):
@@ -27,14 +44,25 @@ class Strata(NamedTuple):
     items: Array
     values: Array
 
-    def sweep(self, descend: Callable[[int, int], float]) -> float:
-        """Call `descend(start, stop)` on every block, and add up what it returns."""
-        groups, starts = len(self.starts), self.starts.tolist()
-        total = 0.0
-        for shift in range(groups):
-            blocks = [starts[group][(group + shift) % groups :] for group in range(groups)]
-            total += sum(parallel_map(lambda block: descend(block[0], block[1]), blocks))
-        return total
+    def passes(self, descend: Callable[[Passes], None], steps: int, one_by_one: bool) -> Iterator[float]:
+        """Yield the RMSE of each of `steps` passes. Unless the caller may stop early, they are run in batches."""
+        groups, size = len(self.starts), len(self.users)
+        batch = 1 if one_by_one else max(1, _BATCH_UPDATES // size)
+        for done in range(0, steps, batch):
+            work = Passes(self.starts, new_board(), np.zeros(min(batch, steps - done) * groups * groups))
+            with portion(0):
+                parallel_map(descend, [work] * groups)
+            yield from np.sqrt(work.squares.reshape(-1, groups * groups).sum(axis=1) / size).tolist()
+
+
+@inline
+def next_block(passes: Passes) -> tuple[int, np.uint64, np.uint64]:
+    """Claim a block: its task number, or -1 if there is no more to do, and the span of its entries."""
+    groups = len(passes.starts)
+    task = claim(passes.board, len(passes.squares), groups)
+    user_group = task % groups
+    item_group = (user_group + task // groups) % groups
+    return task, np.uint64(passes.starts[user_group, item_group]), np.uint64(passes.starts[user_group, item_group + 1])
 
 
 def in_given_order(train: Ratings, dtype: DTypeLike) -> Strata:
@@ -43,10 +71,12 @@ def in_given_order(train: Ratings, dtype: DTypeLike) -> Strata:
     return Strata(np.array([[0, train.size]]), *map(frozen, parts))
 
 
-def shuffled(train: Ratings, rows: Rows, rng: np.random.Generator, dtype: DTypeLike, least_block: int) -> Strata:
+def shuffled(
+    train: Ratings, rows: Rows, rng: np.random.Generator, dtype: DTypeLike, least_block: int = 15_000
+) -> Strata:
     """The cells of `train`, with the values of `rows`, shuffled within blocks of at least about `least_block`."""
     groups = 1
-    while train.size >= least_block * (2 * groups) ** 2:
+    while groups < _MOST_GROUPS and train.size >= least_block * (2 * groups) ** 2:
         groups *= 2
     user_starts = np.searchsorted(_group_of(train.user_counts, groups), np.arange(groups + 1))
     item_groups, key = _group_of(train.item_counts, groups), new_key(rng)
@@ -72,8 +102,9 @@ def shuffled(train: Ratings, rows: Rows, rng: np.random.Generator, dtype: DTypeL
 
 
 def _group_of(counts: Array, groups: int) -> Array:
-    """Runs of positions that hold equal shares of the ratings."""
-    return np.minimum((np.cumsum(counts) - counts) * groups // counts.sum(), groups - 1).astype(np.uint16)
+    """Runs of positions that hold equal shares of the ratings. They end on whole cache lines, so threads share none."""
+    before = np.repeat((np.cumsum(counts) - counts)[::LANES], LANES)[: len(counts)]
+    return np.minimum(before * groups // counts.sum(), groups - 1).astype(np.uint16)
 
 
 @kernel
@@ -89,7 +120,7 @@ def _deal(
     items: Array,
     values: Array,
 ) -> None:
-    """Deal a user group's ratings to its blocks, each to a random place among those dealt so far."""
+    """Deal a user group's ratings to its blocks, each to a random place among those dealt to its window so far."""
     starts[0] = rows.indptr[first_user]
     for entry in range(rows.indptr[first_user], rows.indptr[stop_user]):
         starts[item_groups[rows.indices[entry]] + 1] += 1
@@ -99,7 +130,7 @@ def _deal(
         for entry in range(rows.indptr[user], rows.indptr[user + 1]):
             group = item_groups[rows.indices[entry]]
             last = np.uint64(starts[group] + filled[group])
+            place = last - random_below(key, entry, filled[group] % _WINDOW + 1)
             filled[group] += 1
-            place = np.uint64(starts[group] + random_below(key, entry, filled[group]))
             users[last], items[last], values[last] = users[place], items[place], values[place]
             users[place], items[place], values[place] = user, rows.indices[entry], rows.values[entry]
