@@ -82,9 +82,8 @@ def test_auc_equals_a_count_of_pairs(frame, seed, dtype):
     matrix, rated = scores_with_ties_and_gaps(e.data.shape, seed).astype(dtype), e.data.to_sparse().toarray() > 0
     ours = rr.get_auc(e, "given_scores", matrix=matrix, positive_threshold=3, by="user")
     for fold, user, auc in ours.itertuples(index=False):
-        (_, train, test), row = e.fold(fold), e.data.users.get_loc(user)
-        scores = matrix[row] if train.user_counts[row] else train.item_counts
-        order = [(0, 0) if np.isnan(score) else (1, score) for score in scores]
+        test, row = e.fold(fold).test, e.data.users.get_loc(user)
+        order = [(0, 0) if np.isnan(score) else (1, score) for score in matrix[row]]
         positives = np.flatnonzero(test.to_sparse().toarray()[row] >= 3)
         outcomes = [
             (order[i] > order[j]) + (order[i] == order[j]) / 2 for i in positives for j in np.flatnonzero(~rated[row])

@@ -150,21 +150,26 @@ def test_nmf_meets_the_conditions_for_a_constrained_optimum():
 
 def test_gibbs_rows_are_drawn_from_their_conditional_posterior():
     rng = np.random.default_rng(0)
-    (q,), item_bias, bias, noise = start_factors(DATA.shape[1]), rng.normal(3, 0.3, DATA.shape[1]), 0.4, 1.7
+    (q,), item_bias, bias = start_factors(DATA.shape[1]), rng.normal(3, 0.3, DATA.shape[1]), 0.4
     mean, precision = rng.normal(size=K), np.cov(rng.normal(size=(K, 80))) + np.eye(K)
     # With an activity of 2, the row's prior means are `mean` and 0.1.
     lines = padded_copy(np.array([mean - 1, np.full(K, 0.5)]))
     prior = bayesian_mf._Prior(*lines, padded_copy(precision), 0.7, -0.3, 2.0)
-    items = bayesian_mf._Side(DATA.columns, padded_copy(q), item_bias.astype(np.float32), np.zeros(len(q)))
+    # Each rating's noise precision is 1.7, times 0.64 for the user, times the square of its item's root.
+    roots = rng.uniform(0.5, 1.5, len(q)).astype(np.float32)
+    items = bayesian_mf._Side(
+        DATA.columns, padded_copy(q * roots[:, None]), np.float32(item_bias), np.zeros(len(q)), roots
+    )
 
     def draw(normals):
-        user = bayesian_mf._Side(DATA.rows, padded_zeros(1, K), np.full(1, bias, np.float32), np.full(1, 2.0))
-        squares = bayesian_mf._sample_rows(
-            user, items, prior, noise, np.float32([normals]), 0, 1, padded_zeros(2 * K + 3, K)
+        user = bayesian_mf._Side(DATA.rows, padded_zeros(1, K), np.float32([bias]), np.full(1, 2.0), np.float32([0.8]))
+        squares = np.empty(1)
+        bayesian_mf._sample_rows(
+            user, items, prior, 1.7, np.float32([normals]), 0, 1, padded_zeros(2 * K + 3, K), squares
         )
-        return user.factors[0, :K], user.biases[0], squares
+        return user.factors[0, :K], user.biases[0], squares[0]
 
-    design, targets = q[HAS[0]], (RATINGS[0] - item_bias)[HAS[0]]
+    design, targets, noise = q[HAS[0]], (RATINGS[0] - item_bias)[HAS[0]], 1.7 * 0.64 * roots[HAS[0]] ** 2
     covariance = np.linalg.inv(precision + noise * design.T @ design)
     centre, new_bias, squares = draw(np.zeros(K + 1))
     np.testing.assert_allclose(centre, covariance @ (precision @ mean + noise * design.T @ (targets - bias)), atol=1e-4)
@@ -172,8 +177,8 @@ def test_gibbs_rows_are_drawn_from_their_conditional_posterior():
     root = np.array([draw(unit)[0] - centre for unit in np.eye(K + 1)[:K]])
     np.testing.assert_allclose(root.T @ root, covariance, atol=1e-4)
     left = targets - design @ centre
-    assert new_bias == pytest.approx((0.2 + noise * left.sum()) / (2 + noise * len(left)), abs=1e-4)
-    assert squares == pytest.approx(((left - new_bias) ** 2).sum(), rel=1e-4)
+    assert new_bias == pytest.approx((0.2 + noise @ left) / (2 + noise.sum()), abs=1e-4)
+    assert squares == pytest.approx(roots[HAS[0]] ** 2 @ (left - new_bias) ** 2, rel=1e-4)
 
 
 def test_prior_draws_have_the_posteriors_moments():

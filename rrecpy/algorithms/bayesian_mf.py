@@ -23,16 +23,19 @@ _BURN_IN = 0.1  # The share of the steps that is discarded.
 # The model holds at most this many pairs of factor matrices, each the mean of a run of consecutive samples.
 # Factors may be averaged only over short runs, because the chain is free to rotate them.
 _MOST_RUNS = 10
+_NOISE_SHAPE = 20  # Of the gamma prior on a user's share of the noise precision; worth 40 ratings.
 _START_SPREAD = 0.2  # From a smaller start the priors close in on 0, and weak factors take long to escape.
 
 
 class _Side(NamedTuple):
-    """`activity` is the logarithm of a row's number of ratings, less its mean."""
+    """`activity` is the logarithm of a row's number of ratings, less its mean. A rating's noise has the
+    precision of the chain's, times the squares of its user's and its item's `roots`."""
 
     rows: Rows
     factors: Array
     biases: Array
     activity: Array
+    roots: Array
 
 
 class _Prior(NamedTuple):
@@ -52,14 +55,14 @@ def bayesian_mf(
     rng: Generator,
     *,
     k: Count = 32,
-    steps: Count = 150,
+    steps: Count = 100,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> Scorer:
     """The posterior mean of mean + b_u + b_i + p_u . q_i. The priors and the noise are sampled too: nothing to tune.
 
     Beyond the paper, a prior's mean is linear in the logarithm of the user's or item's number of ratings, so that a
-    rare item is drawn toward other rare items.
+    rare item is drawn toward other rare items; and each user has a noise level of their own.
     """
     burn_in = int(steps * _BURN_IN)
     run_length = math.ceil((steps - burn_in) / _MOST_RUNS)
@@ -107,17 +110,20 @@ class _Chain:
     def step(self) -> float:
         """Sample everything once, and return the sample's training RMSE."""
         self._sample(self.items, self.users)
-        squares, size = self._sample(self.users, self.items), len(self.users.rows.values)
-        self.noise = self.rng.gamma(1 + size / 2, 1 / (1 + squares / 2))
+        squares, counts = self._sample(self.users, self.items), self.users.rows.lengths()
+        self.noise = self.rng.gamma(1 + counts.sum() / 2, 1 / (1 + np.square(self.users.roots) @ squares / 2))
+        weights = self.rng.gamma(_NOISE_SHAPE + counts / 2, 1 / (_NOISE_SHAPE + self.noise * squares / 2))
+        self.users.roots[:] = np.sqrt(weights)
         if self.kept >= 0:
             sample = self.users.factors, self.items.factors, self.users.biases, self.items.biases
             if self.kept % self.run_length == 0:
                 self.runs.append(_Run(sample, self.prior))
             self.runs[-1].add(sample)
         self.kept += 1
-        return math.sqrt(squares / size)
+        return math.sqrt(squares.sum() / counts.sum())
 
-    def _sample(self, own: _Side, other: _Side) -> float:
+    def _sample(self, own: _Side, other: _Side) -> Array:
+        """Sample one side, and return each row's sum of squared errors."""
         k, is_active = self.k, own.rows.lengths() > 0
         activity = own.activity[is_active]
         mean, slope, precision = _sample_prior(own.factors[is_active, :k], activity, self.rng)
@@ -126,17 +132,27 @@ class _Chain:
         self.prior = prior = _Prior(lines[0], lines[1], padded_copy(precision), *bias_prior)
         normals = self.rng.standard_normal((len(own.biases), k + 1), np.float32)
 
-        def sample_span(span: tuple[int, int]) -> float:
-            return _sample_rows(own, other, prior, self.noise, normals, *span, padded_zeros(2 * k + 3, k))
+        weighted = other._replace(factors=padded_copy(other.factors * other.roots[:, None]))
+        squares = np.empty(len(own.biases))
 
-        return max(0.0, sum(parallel_map(sample_span, row_spans(own.rows, k))))
+        def sample_span(span: tuple[int, int]) -> None:
+            _sample_rows(own, weighted, prior, self.noise, normals, *span, padded_zeros(2 * k + 3, k), squares)
+
+        parallel_map(sample_span, row_spans(own.rows, k))
+        return np.maximum(squares, 0)
 
 
 def _new_side(rows: Rows, k: int, rng: Generator) -> _Side:
     counts = rows.lengths()
     activity = np.log(np.maximum(counts, 1))
     activity -= activity[counts > 0].mean()
-    return _Side(rows, random_factors(rng, counts, k, _START_SPREAD), np.zeros(len(counts), np.float32), activity)
+    return _Side(
+        rows,
+        random_factors(rng, counts, k, _START_SPREAD),
+        np.zeros(len(counts), np.float32),
+        activity,
+        np.ones(len(counts), np.float32),
+    )
 
 
 def _sample_prior(rows: Array, activity: Array, rng: Generator) -> tuple[Array, Array, Array]:
@@ -161,19 +177,19 @@ def _sample_rows(
     own: _Side,
     other: _Side,
     prior: _Prior,
-    noise: float,
+    shared_noise: float,
     normals: Array,
     start: int,
     stop: int,
     scratch: Array,
-) -> float:
-    """Sample each row's factors given its bias, then its bias. Returns the sum of the squared errors."""
+    squared_errors: Array,
+) -> None:
+    """Sample each row's factors given its bias, then its bias. The other side's factors come times their roots."""
     k = len(prior.precision)
     sums, system, right = scratch[: k + 2], scratch[k + 2 : 2 * k + 2], scratch[2 * k + 2]
-    squared_errors = 0.0
     for row in range(start, stop):
-        count, factors = own.rows.indptr[row + 1] - own.rows.indptr[row], own.factors[row]
-        targets, squares = accumulate(own.rows, row, other.factors, other.biases, k, sums)
+        noise, factors = shared_noise * own.roots[row] ** 2, own.factors[row]
+        count, targets, squares = accumulate(own.rows, row, other.factors, other.biases, other.roots, k, sums)
         copy_scaled(right, noise, sums[k])
         add_scaled(right, -noise * own.biases[row], sums[k + 1])
         for index in range(k):
@@ -186,10 +202,9 @@ def _sample_rows(
         expected = prior.bias_mean + prior.bias_slope * own.activity[row]
         mean = (prior.bias_precision * expected + noise * left_over) / precision
         own.biases[row] = bias = mean + normals[row, k] / math.sqrt(precision)
-        squared_errors += squares - 2 * dot(factors, sums[k]) - 2 * bias * left_over + count * bias * bias
+        squared_errors[row] = squares - 2 * dot(factors, sums[k]) - 2 * bias * left_over + count * bias * bias
         for index in range(k):
-            squared_errors += factors[index] * dot(factors, sums[index])
-    return squared_errors
+            squared_errors[row] += factors[index] * dot(factors, sums[index])
 
 
 @inline

@@ -165,18 +165,24 @@ class Model:
         def fill(block: Array, place: slice) -> None:
             fill_lists(block, seen, tie_ranks, Lists(*(part[place] for part in lists)))
 
-        self.map_scores(fill, users, ranking)
+        self.map_scores(fill, users, ranking, for_lists=True)
         return lists
 
-    def map_scores(self, work: Callable[[Array, slice], None], users: Array, ranking: Ranking) -> None:
-        """Call `work` with each block of ranking scores, and that block's place among `users`."""
+    def map_scores(
+        self, work: Callable[[Array, slice], None], users: Array, ranking: Ranking, *, for_lists: bool
+    ) -> None:
+        """Call `work` with each block of ranking scores, and that block's place among `users`.
+
+        In lists, popularity stands in for a user with no ratings. Otherwise the algorithm answers for itself.
+        """
         score = self._ranker(ranking)
-        is_cold = self._is_cold(users)
+        is_cold = self._is_cold(users) if for_lists else self._is_unknown(users)
+        stand_in = self._popularity if for_lists else np.full(len(self.data.items), np.nan)
 
         def score_block(block_users: Array, place: slice) -> None:
             if not (cold := is_cold[place]).any():
                 return work(score(block_users), place)
-            block = np.tile(self._popularity, (len(block_users), 1))
+            block = np.tile(stand_in, (len(block_users), 1))
             if not cold.all():
                 block[~cold] = score(block_users[~cold])
             return work(block, place)
@@ -191,6 +197,9 @@ class Model:
 
     def _excluded(self, ranking: Ranking) -> Rows:
         return self.profiles.rows
+
+    def _is_unknown(self, users: Array) -> Array:
+        return (users < 0) | (users >= len(self.profiles.users))
 
     def _is_cold(self, users: Array) -> Array:
         counts = np.append(_at_least(self.profiles, self._min_rating).user_counts, 0)

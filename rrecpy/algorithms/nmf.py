@@ -44,11 +44,13 @@ def nmf(
     scale = standardise(train, min(train.minimum, 0.0))
     rows, columns = scale.rows, scale.rows.transposed(len(train.items))
     p, q = (np.abs(random_factors(rng, counts, k, k**-0.5)) for counts in (train.user_counts, train.item_counts))
-    no_biases = np.zeros(max(train.shape), np.float32)
+    no_biases, no_weights = np.zeros(max(train.shape), np.float32), np.ones(max(train.shape), np.float32)
 
     def improve(own_rows: Rows, own: Array, other: Array) -> float:
         def improve_span(span: tuple[int, int]) -> float:
-            return _improve_rows(own_rows, own, other, no_biases, k, reg_coef, *span, padded_zeros(k + 2, k))
+            return _improve_rows(
+                own_rows, own, other, no_biases, no_weights, k, reg_coef, *span, padded_zeros(k + 2, k)
+            )
 
         return sum(parallel_map(improve_span, row_spans(own_rows, k)))
 
@@ -67,6 +69,7 @@ def _improve_rows(
     own: Array,
     other: Array,
     biases: Array,
+    roots: Array,
     k: int,
     reg_coef: float,
     start: int,
@@ -77,7 +80,7 @@ def _improve_rows(
     squared_errors = 0.0
     for row in range(start, stop):
         factors, penalty = own[row], reg_coef * max(1.0, rows.indptr[row + 1] - rows.indptr[row])
-        _, squares = accumulate(rows, row, other, biases, k, sums)
+        _, _, squares = accumulate(rows, row, other, biases, roots, k, sums)
         for _ in range(_SWEEPS):
             for index in range(k):
                 slope = dot(sums[index], factors) + penalty * factors[index] - sums[k, index]

@@ -103,9 +103,7 @@ class RrecsysModel(Model):
         return super()._excluded(ranking)
 
     def _is_cold(self, users: Array) -> Array:
-        if self.algorithm not in _QUIRKS:
-            return super()._is_cold(users)
-        return (users < 0) | (users >= len(self.profiles.users))
+        return self._is_unknown(users) if self.algorithm in _QUIRKS else super()._is_cold(users)
 
     @lazy
     def _tie_ranks(self) -> Array:

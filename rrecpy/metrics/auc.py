@@ -35,7 +35,7 @@ def count_duels(model: Model, users: Array, test: Rows, threshold: float, rankin
             counts[place],
         )
 
-    model.map_scores(count, users, ranking)
+    model.map_scores(count, users, ranking, for_lists=False)
     return Duels(*counts.T)
 
 

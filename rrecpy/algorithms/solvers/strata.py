@@ -20,7 +20,6 @@ from rrecpy.runtime.simd import LANES
 from rrecpy.runtime.threads import parallel_map, portion
 from rrecpy.runtime.values import Array, frozen
 
-
 # More groups would mean fetching each user's factors from memory more often. Instead, a large block is shuffled
 # within windows of consecutive users, whose factors fit the cache.
 _MOST_GROUPS, _WINDOW = 8, 2**15
