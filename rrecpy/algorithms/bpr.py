@@ -122,11 +122,11 @@ def _draw(rows: Rows, start: int, stop: int, pool: Array, key: int, is_own: Arra
         for entry in range(first, last):
             is_own[rows.indices[entry]] = True
             negatives[entry] = _NO_ITEM
-        entry = np.uint64(first)
-        while entry < last and last - first < len(pool):
+        filled = np.uint64(first)
+        while filled < last and last - first < len(pool):
             counter += 1
-            negatives[entry] = item = pool[random_below(key, counter, len(pool))]
-            entry += np.uint64(not is_own[item])
+            negatives[filled] = item = pool[random_below(key, counter, len(pool))]
+            filled += np.uint64(not is_own[item])
         for own in range(first, last):
             is_own[rows.indices[own]] = False
 

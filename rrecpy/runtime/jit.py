@@ -9,6 +9,7 @@ import numba
 # Without Numba's allocator, passing an array or taking a slice costs no reference counting.
 # In return, callers make every array with NumPy and pass it in.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -21,4 +22,4 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call. Calling it from Python is not possible."""
-    return numba.njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})(function)
+    return numba.njit(**_OPTIONS, **_INLINED)(function)
