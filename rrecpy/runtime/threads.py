@@ -31,8 +31,9 @@ class Stopped(BaseException):
 
 
 class _Team:
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, jobs: int = 1) -> None:
         self.size = size
+        self.jobs_at_once = min(size, jobs)
         self.started = 0
         self.stopped = False
         self.compiling = 0
@@ -147,7 +148,7 @@ def run_tasks(
     size, tasks = thread_count(n_jobs), list(tasks)
     if _current.team is not None:
         return parallel_map(function, tasks)
-    team, whole, bar = _Team(size), Part(), Bar(title, progress)
+    team, whole, bar = _Team(size, len(tasks)), Part(), Bar(title, progress)
     batch = _Batch(function, tasks, whole)
     with _single_threaded_blas():
         try:
@@ -161,6 +162,11 @@ def run_tasks(
 def run_task(work: Callable[[], R], *, title: str, n_jobs: int | None, progress: bool | None) -> R:
     """`run_tasks` for a single piece of work."""
     return run_tasks(lambda task: task(), [work], title=title, n_jobs=n_jobs, progress=progress)[0]
+
+
+def jobs_at_once() -> int:
+    """How many folds of the current call may be running now."""
+    return _current.team.jobs_at_once if _current.team else 1
 
 
 def thread_count(n_jobs: int | None) -> int:
