@@ -14,7 +14,7 @@ import pandas as pd
 from rrecpy.algorithms.parameters import Range
 from rrecpy.algorithms.registry import Algorithm, find
 from rrecpy.data.define import define_data, keywords
-from rrecpy.data.files.text import as_text
+from rrecpy.data.files.text import decoded
 from rrecpy.data.movielens import load_movielens
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.read import read_ratings
@@ -63,7 +63,7 @@ def read_experiment(file: Path, resume: Path | None = None) -> Experiment:
 
 def _document(file: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(bytes(as_text(file.read_bytes(), None).content).decode())
+        document = tomllib.loads(decoded(file.read_bytes())[0])
     except tomllib.TOMLDecodeError as error:
         raise ValueError(
             f"not valid TOML: {error}. Put text in quotes, give each key once, and write paths with /."

@@ -82,6 +82,14 @@ def test_encodings(encoding):
     assert rows(text.encode(encoding)) == [("José", "Léon €", 3), ("Zoë", "Amélie", 4)]
 
 
+@pytest.mark.parametrize(
+    ("item", "encoding"),
+    [("★→😀", "utf-8"), ("\u200b©®x", "utf-8"), ("°€™½", "cp1252"), ("èÅ", "cp1252"), ("\x81é", "latin-1")],
+)
+def test_ids_unlike_prose_do_not_sway_the_encoding(item, encoding):
+    assert rows(f"{item},{item},4\n".encode(encoding)) == [(item, item, 4)]
+
+
 def test_a_guessed_encoding_is_shown_and_can_be_overruled():
     content = "user,item,rating\nЮлия,Фильм,4\n".encode("cp1251")
     assert "encoding=" in repr(read(content))

@@ -1,6 +1,5 @@
 """A file's bytes as UTF-8 with line feeds, copied only if they are not that already."""
 
-import math
 import mmap
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,8 +9,6 @@ import numpy as np
 from rrecpy.data.blocks import in_blocks
 
 Content = bytes | mmap.mmap
-# In order of preference. Ids are too unlike prose for the detector's own ranking, which takes a few Western
-# accents for another script, and UTF-8 symbols for Windows-1252.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
@@ -31,47 +28,41 @@ class Text(NamedTuple):
             start = end
 
 
-class _Survey(NamedTuple):
-    beyond_ascii: bool
-    nul: bool
-    quote: bool
-    lone_return: bool
+def decoded(content: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """The text, and the encoding that it was in."""
+    from charset_normalizer import from_bytes
+
+    # Ids are not prose, so the library gets no sample to judge: it goes by the byte-order mark and what decodes.
+    encoding = encoding or (
+        from_bytes(content, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False)[0].encoding
+    )
+    try:
+        return str(content, encoding).removeprefix("\ufeff"), encoding
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"Cannot read the file as {encoding} ({error}). Pass the right encoding=.") from None
 
 
 def as_text(content: Content, encoding: str | None) -> Text:
     """Decode a file and even out its line ends."""
-    found, notes = _survey(content), []
-    if found.beyond_ascii or encoding is not None:
-        if encoding is None:
-            from charset_normalizer import from_bytes
-
-            matches = from_bytes(bytes(content), cp_isolation=_ENCODINGS, threshold=math.inf)
-            encoding = min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
-            if not encoding.startswith("utf"):
-                notes.append(f"Decoded as {encoding}; pass encoding= if the ids look wrong.")
-        try:
-            content = str(content, encoding).removeprefix("\ufeff").encode()
-        except (UnicodeError, LookupError) as error:
-            raise ValueError(f"Cannot read the file as {encoding} ({error}). Pass the right encoding=.") from None
-        found = _survey(content)
-    if found.nul:
+    notes = []
+    if encoding or np.frombuffer(content, np.uint8).max(initial=0) > 127:
+        text, used = decoded(bytes(content), encoding)
+        content = text.encode()
+        if not encoding and not used.startswith("utf"):
+            notes.append(f"Decoded as {used}; pass encoding= if the ids look wrong.")
+    if content.find(b"\0") >= 0:
         raise ValueError(
             "The file holds NUL bytes, so it is damaged, or in a format other than text, xlsx, Parquet and "
             "R data, or UTF-16 without a byte-order mark. For that, pass encoding='utf-16-le'."
         )
-    if found.lone_return:
+    if content.find(b"\r") >= 0 and _has_lone_return(content):
         content = bytes(content).replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # DOS programs end a file with Ctrl-Z.
-    return Text(content[:-1] if content[-1:] == b"\x1a" else content, found.quote, (*notes,))
+    return Text(content[:-1] if content[-1:] == b"\x1a" else content, content.find(b'"') >= 0, (*notes,))
 
 
-def _survey(content: Content) -> _Survey:
-    everything = np.frombuffer(content, np.uint8)
-
-    def survey(block: slice) -> _Survey:
-        part, after = everything[block], everything[block.start + 1 : block.stop + 1]
-        returns = part[: len(after)] == ord("\r")
-        lone_return = returns.any() and (returns & (after != ord("\n"))).any()
-        return _Survey(part.max(initial=0) > 127, part.min(initial=1) == 0, ord('"') in part, bool(lone_return))
-
-    return _Survey(*map(any, zip(*in_blocks(survey, len(everything), 1 << 20), strict=True)))
+def _has_lone_return(content: Content) -> bool:
+    """Parsers take Windows line ends as they are, which spares a copy."""
+    cells = np.frombuffer(content, np.uint8)
+    own, after = cells[:-1], cells[1:]
+    return any(in_blocks(lambda at: ((own[at] == ord("\r")) & (after[at] != ord("\n"))).any(), len(own), 1 << 20))
