@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rrecpy.data.names import FEW_COLUMNS, is_row_label, role_of
+from rrecpy.data.names import FEW_COLUMNS, is_row_label, role_of, role_of_series
 from rrecpy.data.numbers import is_text, rough_numbers
 from rrecpy.data.options import Options
 from rrecpy.data.table import Table
@@ -14,13 +14,16 @@ from rrecpy.runtime.values import Array
 
 _JUDGED_COLUMNS = 40
 _USUAL_TOP_RATING = 10
+# In fewer rows than this, a column of ratings often happens to ascend.
+_TELLING_ROWS = 6
 
 
 def infer_layout(table: Table, options: Options) -> str:
     """The layout that names or content show, or an error that asks for `layout=`."""
     if options.columns or _named_as_long(table):
         return "long"
-    layout = _by_content(table, options)
+    across = role_of_series([table.name(column) for column in table.columns[:_JUDGED_COLUMNS]])
+    layout = {"item": "wide", "user": "wide_items"}[across] if across else _by_content(table, options)
     if layout is None:
         zeros = (_numbers(table) == 0).any() and not options.missing
         raise ValueError(
@@ -39,7 +42,10 @@ def with_labels_first(table: Table) -> Table:
     named = [column for column in table.columns if role_of(table.name(column)) == "user"]
     if len(named) != 1 or len(table.columns) < 5 or named[0] == table.columns[0] or _named_as_long(table):
         return table
-    if has_row_labels(table):
+    # An item may be called Player too, but its ratings have gaps or repeats.
+    labels = table.cells[named[0]].dropna()
+    are_ids = is_text(rough_numbers(labels)) or (labels.is_unique and 2 * len(labels) > len(table.cells))
+    if _has_labelled_index(table) or has_row_labels(table) or len(table.name(named[0])) == 1 or not are_ids:
         return table
     return replace(table, cells=table.cells[named + [c for c in table.columns if c != named[0]]])
 
@@ -58,16 +64,29 @@ def has_row_labels(table: Table) -> bool:
     if len(first) < 3 or len(np.unique(first)) < len(first) or not _whole(first).all():
         return False
     highest = np.max(rest, initial=0, where=np.isfinite(rest))
-    counting = bool((np.diff(first) > 0).all())
+    steps = np.diff(first)
+    counting = bool((steps == 1).all() or ((steps > 0).all() and (table.written or len(first) >= _TELLING_ROWS)))
     if counting and table.written and table.names is not None and first[0] <= 1 and first[-1] <= len(first):
         return True
     return first.max() > max(_USUAL_TOP_RATING, highest if counting else 2 * highest)
 
 
 def _named_as_long(table: Table) -> bool:
-    roles = {role_of(table.name(column)) for column in table.columns} - {None}
-    few = len(table.columns) <= FEW_COLUMNS
-    return {"user", "item"} <= roles or (few and ("rating" in roles or len(roles) > 1))
+    # Among a pivot's many titles, some will read like Player or Game.
+    if _has_labelled_index(table) and len(table.columns) > _JUDGED_COLUMNS:
+        return False
+    names = [table.name(column) for column in table.columns]
+    # Among items called a to z, the letters u, i and r are items too.
+    if sum(len(name) == 1 and name.isalpha() and not role_of(name) for name in names) > 2:
+        names = [name for name in names if len(name) > 1]
+    roles = set(map(role_of, names)) - {None}
+    if {"user", "item"} <= roles:
+        return True
+    if len(table.columns) > FEW_COLUMNS or ("rating" not in roles and len(roles) < 2):
+        return False
+    # So is a film called Stars, where the index holds the labels and every cell could be a rating.
+    could_be_matrix = _has_labelled_index(table) and not roles & {"user", "item"}
+    return not could_be_matrix or bool((np.abs(_numbers(table)) > _USUAL_TOP_RATING).any())
 
 
 def _has_labelled_index(table: Table) -> bool:
@@ -120,9 +139,16 @@ def _of_few_like_columns(table: Table, numbers: Array, options: Options) -> str 
         could_be_long = width > 2 and few_gaps and not np.isnan(numbers[:, 2]).any()
         doubtful = bare_records or _counts_up(table) or not _one_scale(numbers, options)
         return None if could_be_long and doubtful else "wide"
+    if width > 2 and not table.records and np.nanmax(numbers) <= 1:
+        # Only a table of two users and two items could be long, and it would list interactions.
+        return None if width == 3 and _counts_up(table) and numbers[:, 2].all() else "wide"
     if _counts_up(table):
         return "long" if np.nanmax(numbers) > 1 else None
-    if _zeros_as_gaps(numbers, options):
+    # Numbers above the columns are item ids, unless they are what is left of 0, 1, 2.
+    numbered = table.names is not None and table.names.dtype.kind in "iu" and table.names.min() > 0
+    bare_array = table.names is None and not table.records
+    gaps = bare_array and np.isnan(numbers[:, 2:3]).any() and (np.diff(ids[:, 0]) < 0).any()
+    if ((numbered or gaps) and np.nanmax(ids) <= (options.scale.maximum or 5)) or _zeros_as_gaps(numbers, options):
         return "wide"
     return "long" if bare_records and (width < 4 or np.nanmax(numbers) > _USUAL_TOP_RATING) else None
 
@@ -185,7 +211,9 @@ def _zeros_as_gaps(numbers: Array, options: Options) -> bool:
         return bool((ids == 0).any())
     skips = any(column.max() > len(np.unique(column)) for column in ids.T)
     unsorted = (np.diff(ids[:, 0]) < 0).any()
-    strewn = (numbers == 0).any(axis=0).all() and (numbers == 0).mean() >= 0.25
+    zeros = numbers == 0
+    # A fourth column of small numbers is itself unlike a long table's, so it takes less to rule that out.
+    strewn = zeros.any(axis=0).sum() >= (3 if rest.shape[1] == 1 else 2) and zeros[:, 2].any() and zeros.mean() >= 0.25
     on_scale = np.nanmax(rest) > 1 and ids.max() <= (options.scale.maximum or 5)
     return bool(skips and unsorted and strewn and on_scale)
 

@@ -55,8 +55,11 @@ _TIERS = {
 }
 _RANKED = {name: (role, rank) for role, tiers in _TIERS.items() for rank, tier in enumerate(tiers) for name in tier}
 _ROW_LABEL = re.compile(r"|unnamed\d+|index|id|row|rowid|rownames?|name")
-_OTHER = re.compile(r"fold|partition|split|year|month|day|age|date(day|month|year|hour|minute|second)")
-_ID_WORD = re.compile(r".*([\W_](id|Id|ID)|[a-z](Id|ID))")
+_OTHER = re.compile(
+    r"fold|partition|split|year|month|day|age|price|latitude|longitude|date(day|month|year|hour|minute|second)"
+)
+_ID_WORD = re.compile(r".*([\W_](id|Id|ID)|[a-z](Id|ID))|(transaction|session|order|category|genre|event|tag)id")
+_NUMBERED = re.compile(r"([a-z]+)\d+")
 
 
 def _key(name: Any) -> str:
@@ -72,6 +75,13 @@ def ranked_role(name: Any) -> tuple[str | None, int]:
 def role_of(name: Any) -> str | None:
     """The role that a column name stands for, or None."""
     return ranked_role(name)[0]
+
+
+def role_of_series(names: list[str]) -> str | None:
+    """What three or more names such as item1, item2 and item3 are the labels of, or None."""
+    names = [name for name in names if not is_row_label(name)]
+    roles = {role_of(found[1]) if (found := _NUMBERED.fullmatch(_key(name))) else None for name in names}
+    return roles.pop() if len(names) > 2 and roles in ({"user"}, {"item"}) else None
 
 
 def is_row_label(name: str) -> bool:

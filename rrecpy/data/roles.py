@@ -9,7 +9,7 @@ import numpy as np
 from rrecpy.data.names import ROLES, is_id, is_other, is_row_label, ranked_role, role_of
 from rrecpy.data.numbers import is_text, rough_numbers
 from rrecpy.data.table import Table
-from rrecpy.data.timestamps import looks_like_times
+from rrecpy.data.timestamps import are_iso_dates, looks_like_times
 from rrecpy.runtime.checks import plain, suggestion
 
 
@@ -104,6 +104,11 @@ def _place_ids(table: Table, roles: dict[str, int], spare: list[int]) -> None:
     if lacking and table.names is not None and not only_choice and not in_usual_order:
         raise _ask(table, lacking[0], spare)
     for role, column in zip(lacking, list(candidates), strict=False):
+        if are_iso_dates(table.sample([column])[column]):
+            raise ValueError(
+                f"By its place {table.title(column)} would hold the {role}s, but it holds dates. Give the "
+                "columns' names or positions as user=, item=, timestamp= and rating= (False if there is none)."
+            )
         roles[role] = column
         spare.remove(column)
 

@@ -1,6 +1,6 @@
 """Any tabular input as one kind of table, before its meaning is known."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -100,6 +100,10 @@ def blank(cells: pd.Series) -> Array:
 
 def as_table(data: Any) -> Table:
     """A pandas, Polars or Arrow table, an array, a dict of columns or a list of rows as a `Table`."""
+    if isinstance(data, Iterator) and not hasattr(data, "read"):
+        data = list(data)
+    elif isinstance(data, Mapping) and data and all(isinstance(key, tuple) and len(key) == 2 for key in data):
+        data = [(*pair, rating) for pair, rating in data.items()]
     frame = _with_ids_as_columns(_as_frame(data))
     # Unnamed columns count from 0; a pivot's ids may too, but its axis has a name.
     unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1])) and frame.columns.name is None
@@ -136,8 +140,14 @@ def _as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, Mapping) and any(isinstance(row, Mapping) for row in data.values()):
         return pd.DataFrame.from_dict(dict(data), orient="index").rename_axis("user")
     if isinstance(data, Mapping | list | tuple):
-        return pd.DataFrame(data)
-    hint = "To read a file, call read_ratings." if isinstance(data, str | PathLike) else ""
+        try:
+            return pd.DataFrame(data)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"This {type(data).__name__} is not a table ({error}). Give equally long columns by name, "
+                "{user: {item: rating}}, or a list of (user, item) or (user, item, rating)."
+            ) from None
+    hint = "To read a file, call read_ratings." if isinstance(data, str | PathLike) or hasattr(data, "read") else ""
     raise TypeError(f"Expected a table, an array or a sparse matrix, not {type(data).__name__}. {hint}".rstrip())
 
 

@@ -14,6 +14,7 @@ from rrecpy.runtime.values import Array
 # Seconds from 1970 to mid-1979: no timestamp is below it in practice, and hardly a count is above it.
 EARLIEST_EPOCH = 3e8
 _YEAR_LAST = re.compile(r"^(?:[A-Za-z]+,? )?(\d{1,2})[-./ ] ?(\d{1,2})[-./, ] ?(?:\d{4}|\d{2})(?!\d)")
+_ISO_DATE = re.compile(r"(19|20)\d\d-[01]\d-[0-3]\d([T ]\d|$)")
 _DATE = re.compile(
     rf"{_YEAR_LAST.pattern}|^\d{{4}}[-./]\d{{1,2}}[-./]\d|^\d{{8}}T|"
     r"^(?=.*\d\D+\d).*(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[- /,]+\d",
@@ -30,6 +31,11 @@ def looks_like_times(sample: pd.Series) -> bool:
         return bool(np.mean([bool(_DATE.search(str(cell).strip())) for cell in sample.dropna()]) > 0.5)
     known = numbers[np.isfinite(numbers)]
     return len(known) > 0 and bool(np.median(known) >= EARLIEST_EPOCH or _are_compact_dates(known))
+
+
+def are_iso_dates(sample: pd.Series) -> bool:
+    """Whether all cells are dates beyond doubt. Ids can look like epoch times, or like other spellings."""
+    return len(sample) > 0 and all(_ISO_DATE.match(str(cell)) for cell in sample)
 
 
 def to_times(cells: pd.Series, date_format: str | None, locate: Callable[[int], str]) -> Array:

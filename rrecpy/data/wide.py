@@ -28,7 +28,8 @@ def wide_entries(table: Table, layout: str, options: Options) -> Entries:
         label_column = table.columns[0] if has_row_labels(table) else -1
     columns = [column for column in table.columns if column != label_column]
     matrix = _matrix(table, columns, options)
-    notes = [*table.notes, f"Matrix with {row_role}s in rows."]
+    labelled = f", labelled by {table.title(label_column)}" if label_column >= 0 else ""
+    notes = [*table.notes, f"Matrix with {row_role}s in rows{labelled}."]
     if table.names is None and _starts_with_counts(matrix, options):
         matrix, columns = matrix[:, 1:], columns[1:]
         notes.append("Ignored the first column, which counts the ratings in each row.")

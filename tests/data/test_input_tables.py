@@ -1,6 +1,7 @@
 """Tables and matrices in memory: types, layout, zeros, repeats and the scale."""
 
 import io
+import string
 
 import numpy as np
 import pandas as pd
@@ -191,6 +192,60 @@ def test_layout_settles_a_small_table():
         define_data(table)
     shapes = [define_data(table, layout=layout).shape for layout in ("long", "wide", "wide_items")]
     assert shapes == [(2, 2), (2, 3), (3, 2)]
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        np.eye(3),
+        np.ones((4, 4)),
+        np.array([[0, 0, 1], [0, 1, 1], [1, 0, 1], [1, 1, 0]], bool),
+        np.array([[5, 3, 0, 1], [4, 0, 0, 1], [1, 1, 0, 5], [1, 0, 0, 4], [0, 1, 5, 4]]),
+        np.array([[5, 3, NAN], [4, 2, 1], [1, 1, 5]]),
+        pd.DataFrame([[1, 3, 1], [2, 2, 2], [3, 2, 3]], [10, 20, 30], [100, 200, 300]),
+        pd.DataFrame([[1, 1, 5], [1, 2, 3], [2, 1, 4]], columns=["item1", "item2", "item3"]),
+        pd.DataFrame([[5, 3, 1], [4, 2, 2]], ["ann", "bob"], ["Up", "Jaws", "Stars"]),
+        pd.DataFrame(np.arange(78).reshape(3, 26) % 5 + 1, columns=list(string.ascii_lowercase)),
+        pd.DataFrame(np.arange(18).reshape(3, 6) % 2 + 1, columns=["Up", "It", "Player", "Us", "Her", "Jaws"]),
+        pd.DataFrame(np.arange(100).reshape(2, 50) % 7, ["ann", "bob"], ["Player", "Game", *map(str, range(48))]).iloc[
+            :, ::-1
+        ],
+    ],
+)
+def test_matrices_as_people_type_them(matrix):
+    data, frame = define_data(matrix), pd.DataFrame(matrix)
+    assert np.array_equal(data.to_sparse().toarray(), frame.fillna(0).to_numpy(float))
+    assert (data.users.tolist(), data.items.tolist()) == (frame.index.tolist(), frame.columns.tolist())
+
+
+def test_a_series_of_user_labels_puts_items_in_rows():
+    frame = pd.DataFrame({"user1": [5, 3], "user2": [4, 1], "user3": [2, 2]}, ["Up", "Jaws"])
+    assert rows(frame)[:2] == [("user1", "Up", 5), ("user1", "Jaws", 3)]
+
+
+def test_a_first_column_is_not_taken_for_ids_by_chance_nor_in_silence():
+    matrix = np.array([[10, 20, NAN], [40, NAN, 30], [95, 10, 55]])
+    assert define_data(matrix, layout="wide").shape == (3, 3)
+    labelled = define_data(np.array([[101, 2, NAN], [102, NAN, 3], [103, 1, 5]]), layout="wide")
+    assert labelled.users.tolist() == [101, 102, 103] and "labelled by column 0" in repr(labelled)
+
+
+def test_rows_from_an_iterator_or_a_dict_by_pair():
+    assert rows(iter(ROWS)) == rows({(user, item): rating for user, item, rating in ROWS}) == ROWS
+    with pytest.raises(ValueError, match=r"list of \(user, item\)"):
+        define_data({"ann": ["Up", "Jaws"], "bob": ["Up"]})
+
+
+@pytest.mark.parametrize("extra", ["transactionid", "price"])
+def test_what_an_event_log_also_records_is_no_rating(extra):
+    assert rows({"visitorid": [7, 8], "itemid": [1, 2], extra: [NAN, 40]}) == [(7, 1, 1), (8, 2, 1)]
+
+
+def test_dates_are_not_taken_for_items():
+    clicks = [(1, "2014-04-07T10:51:09Z", 214536502, 0), (2, "2014-04-07T10:54:09Z", 214536500, 0)]
+    with pytest.raises(ValueError, match=r"column 1 would hold the items.*item="):
+        define_data(clicks)
+    assert define_data(clicks, item=2, timestamp=1, rating=False).items.tolist() == [214536500, 214536502]
 
 
 def test_a_matrix_keeps_its_order_empty_lines_and_repeated_labels():
