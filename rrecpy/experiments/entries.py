@@ -41,6 +41,8 @@ def by_label(argument: str, pairs: Sequence[tuple[Any, Any]]) -> dict[str, Any]:
 
 def entries_of(label: str, given: list[Any], e: EvalModel) -> list[Entry]:
     """The algorithms under one label, checked for training on `e`."""
+    if not given:
+        raise ValueError("The list is empty. Give at least one algorithm, or drop the label.")
     algorithms = [convention_of(e).configure(each, {}, e.data) for each in given]
     bases = [untuned(algorithm) for algorithm in algorithms]
     if len({base.name for base in bases}) != 1:

@@ -129,7 +129,7 @@ def _labelled_datasets(datasets: Any) -> dict[str, EvalModel]:
         if not isinstance(e, EvalModel):
             raise TypeError(
                 f"datasets must be evaluation models by label, and has a {type(e).__name__}. Split the ratings "
-                'first, as in {"ml": crossfold(data, seed=1)}.'
+                'and label each split, as in {"ml": crossfold(data, seed=1)}.'
             )
     return by_label("datasets", pairs)
 

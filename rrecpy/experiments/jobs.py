@@ -35,5 +35,5 @@ def attempt(e: EvalModel, job: Job, request: Request) -> Outcome | Failure:
     """Run a job. Its error must not end the others."""
     try:
         return run_job(e, job, lambda trial: measure(trial, request))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return Failure.of(error)

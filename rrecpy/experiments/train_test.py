@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rrecpy.algorithms.registry import Algorithm
+from rrecpy.data.define import keywords
 from rrecpy.experiments.experiment import checked_experiment, failure_report, run_experiment
 from rrecpy.experiments.metrics import DEFAULT_METRICS
 from rrecpy.experiments.result import ExperimentResult
+from rrecpy.runtime.checks import refuse_unknown
 from rrecpy.splits.folds import EvalModel
 
 
@@ -28,6 +30,7 @@ def train_test(
     n_jobs: int | None = None,
     scheduler: Any = None,
     progress: bool | None = None,
+    **unknown: Any,
 ) -> ExperimentResult:
     """Train every algorithm once on each fold of each data set, and measure it, as LensKit's evaluator does.
 
@@ -86,6 +89,7 @@ def train_test(
     1       kNN      5       0...
     2       kNN     30       0...
     """
+    refuse_unknown("train_test", unknown, keywords(train_test))
     experiment = checked_experiment(
         datasets,
         algorithms,
@@ -105,5 +109,5 @@ def train_test(
             warnings.warn(message, stacklevel=2)
     result = run_experiment(experiment, n_jobs, scheduler, progress)
     if len(result.failures):
-        warnings.warn(f"{failure_report(result)}\nThe result's failures has the tracebacks.", stacklevel=2)
+        warnings.warn(f"{failure_report(result)}\nThe tracebacks are in result.failures.", stacklevel=2)
     return result

@@ -167,3 +167,20 @@ def test_bad_arguments(e, algorithms, options, message):
 def test_unsplit_ratings_are_refused(data):
     with pytest.raises(TypeError, match="crossfold"):
         rr.train_test({"d": data}, ["persmean"])
+
+
+def test_an_algorithm_that_exits_is_one_more_failure(e):
+    @rr.register_algorithm("quitter", task="rating")
+    def quitter(train, rng):
+        raise SystemExit("no licence")
+
+    with pytest.warns(UserWarning, match="quitter failed.*no licence"):
+        result = rr.train_test(e, ["quitter", "persmean"])
+    assert result.summary["Algorithm"].tolist() == ["persmean"] * 3
+
+
+def test_a_misspelt_keyword_and_an_empty_grid_are_named(e):
+    with pytest.raises(TypeError, match=r"'topN'\..{,20}top_n"):
+        rr.train_test(e, ["persmean"], topN=3)
+    with pytest.raises(ValueError, match=r"algorithms\.kNN: The list is empty"):
+        rr.train_test(e, {"kNN": []})
