@@ -12,6 +12,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import rrecpy as rr
+from rrecpy.runtime.progress import Part
 
 E = rr.eval_model(rr.sample_ratings(60, 50, 900), 4, seed=1)
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
@@ -116,3 +117,17 @@ def test_an_algorithm_may_call_the_library():
         return lambda users: matrix[users]
 
     np.testing.assert_allclose(*(rr.eval_pred(E, name)["globalRMSE"] for name in ("wrapped", "slope_one")))
+
+
+@pytest.mark.parametrize("name", ["funksvd", "als", "wals", "bpr"])
+def test_setting_up_leaves_the_bar_to_the_steps(name, monkeypatch):
+    advance, moves = Part.advance, []
+
+    def recording(part, amount):
+        if part.whole is None:
+            moves.append(amount)
+        advance(part, amount)
+
+    monkeypatch.setattr(Part, "advance", recording)
+    rr.rrecsys(E.data, name, steps=10, n_jobs=1)
+    assert max(moves) < 0.2

@@ -96,7 +96,8 @@ def shuffled(
             values,
         )
 
-    parallel_map(deal, range(groups))
+    with portion(0):  # The bar measures the passes that follow.
+        parallel_map(deal, range(groups))
     return Strata(starts, frozen(users), frozen(items), frozen(values))
 
 
