@@ -174,3 +174,10 @@ def test_labels_stay_text(pyplot):
     lists = rr.recommend(rr.rrecsys(rr.define_data(table((label, 1), ("b", label))), "popular"))
     assert isinstance(lists, pd.DataFrame)
     assert "<b>" not in compared._repr_html_() + lists._repr_html_()
+
+
+def test_a_model_completes_only_names_that_users_can_use():
+    model = rr.rrecsys(rr.sample_ratings(60, 50, 900), rr.tune("als", {"k": [2]}, metric="RMSE"))
+    assert [name for name in dir(model) if not hasattr(model, name)] == ["neighbours"]
+    assert "scorer" not in dir(model)
+    assert repr(model.factors) == "Factors: the tables .users (60 x 2) and .items (50 x 2)"

@@ -83,6 +83,7 @@ class Model:
     @classmethod
     def train(cls, algorithm: Algorithm, data: Ratings, rng: np.random.Generator, seed: int, tie_seed: int) -> Self:
         """Fit `algorithm` to `data`."""
+        __tracebackhide__ = True
         scorer, spec = fit(algorithm, data, rng), algorithm.spec
         params = dict(algorithm.params) | (scorer.tuning.params if scorer.tuning else {}) | dict(algorithm.given)
         return cls(spec.name, spec.task, params, data, scorer, spec.fallback, seed, tie_seed)
@@ -106,6 +107,13 @@ class Model:
     def trials(self) -> pd.DataFrame:
         """What `tune` tried: the parameters, the score, and whether it was chosen."""
         return views.trials(self.algorithm, self.scorer)
+
+    def __dir__(self) -> list[str]:
+        # Tab completion leaves out what only the package calls, all of which takes positions rather than ids.
+        return [
+            *("algorithm", "task", "params", "data", "seed", "convention"),
+            *("factors", "neighbours", "history", "trials"),
+        ]
 
     def __repr__(self) -> str:
         params = ", ".join(f"{name}={value!r}" for name, value in self.params.items() if value is not None)

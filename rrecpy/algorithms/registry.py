@@ -231,7 +231,7 @@ def list_algorithms() -> pd.DataFrame:
     -------
     pandas.DataFrame
         name; task, which is "rating" if it predicts ratings (and can also rank) or "ranking"; parameters, with
-        their defaults; and reference.
+        their defaults; and reference. Where pandas cuts a long cell short, ``algorithm(name).params`` has it all.
 
     Examples
     --------

@@ -17,6 +17,10 @@ class Factors(NamedTuple):
     users: pd.DataFrame
     items: pd.DataFrame
 
+    def __repr__(self) -> str:
+        (users, k), items = self.users.shape, len(self.items)
+        return f"Factors: the tables .users ({users:,} x {k}) and .items ({items:,} x {k})"
+
 
 def factors(name: str, scorer: Scorer, data: Ratings) -> Factors:
     """The factor matrices."""

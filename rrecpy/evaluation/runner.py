@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -38,6 +39,7 @@ def plan(e: EvalModel, algorithm: Algorithm) -> list[Job]:
 
 def run_job(e: EvalModel, job: Job, measure: Callable[[Trial], R]) -> R:
     """Train on the fold, and measure. Only the result outlives the call: the fold and the model do not."""
+    __tracebackhide__ = True
     fold, started = e.fold(job.fold), time.perf_counter()
     with portion(0.7):
         model = convention_of(e).model.train(job.algorithm, fold.train, job.rng, e.seed, e.seeding.tie_seed(job.fold))
@@ -53,6 +55,7 @@ def run_folds(
     progress: bool | None,
 ) -> list[R]:
     """`measure` of each algorithm on each fold, in that order."""
+    __tracebackhide__ = True
     jobs = [job for algorithm in algorithms for job in plan(e, algorithm)]
     title = algorithms[0].name if len(algorithms) == 1 else f"{len(algorithms)} algorithms"
-    return run_tasks(lambda job: run_job(e, job, measure), jobs, title=title, n_jobs=n_jobs, progress=progress)
+    return run_tasks(partial(run_job, e, measure=measure), jobs, title=title, n_jobs=n_jobs, progress=progress)

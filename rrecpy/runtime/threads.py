@@ -2,8 +2,11 @@
 
 A thread that has run out of folds helps with another fold's blocks. Results never depend on the team's size:
 work is cut by the data alone, and BLAS runs on one thread.
+
+Functions that only pass work on set `__tracebackhide__`, so that notebooks fold them out of tracebacks.
 """
 
+import operator
 import os
 import threading
 from collections import deque
@@ -76,6 +79,7 @@ class _Batch:
         self.size, self.whole = len(tasks), whole
 
     def work(self) -> None:
+        __tracebackhide__ = True
         while True:
             try:
                 index, function, task = self.waiting.popleft()
@@ -90,6 +94,7 @@ class _Batch:
                 self.finished.put((index, None, error))
 
     def results(self, while_waiting: Callable[[], None] = lambda: None) -> list[Any]:
+        __tracebackhide__ = True
         results: dict[int, Any] = {}
         while len(results) < self.size:
             while_waiting()
@@ -120,6 +125,7 @@ def portion(fraction: float, whole: Part | None = None) -> Iterator[None]:
 
 def serial_map(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
     """`function` of each task, in order on this thread, with progress and Ctrl-C between tasks."""
+    __tracebackhide__ = True
     results = []
     for task in tasks:
         with portion(1 / len(tasks)):
@@ -129,6 +135,7 @@ def serial_map(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
 
 def parallel_map(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
     """`function` of each task, on this thread and on any of its team that are free."""
+    __tracebackhide__ = True
     team = _current.team
     if team is None or team.size == 1 or len(tasks) < 2:
         return serial_map(function, tasks)
@@ -145,6 +152,7 @@ def run_tasks(
 
     Inside another such call, the tasks go to that call's team.
     """
+    __tracebackhide__ = True
     size, tasks = thread_count(n_jobs), list(tasks)
     if _current.team is not None:
         return parallel_map(function, tasks)
@@ -161,7 +169,8 @@ def run_tasks(
 
 def run_task(work: Callable[[], R], *, title: str, n_jobs: int | None, progress: bool | None) -> R:
     """`run_tasks` for a single piece of work."""
-    return run_tasks(lambda task: task(), [work], title=title, n_jobs=n_jobs, progress=progress)[0]
+    __tracebackhide__ = True
+    return run_tasks(operator.call, [work], title=title, n_jobs=n_jobs, progress=progress)[0]
 
 
 def jobs_at_once() -> int:

@@ -1,6 +1,7 @@
 """An algorithm that tunes itself on whatever it is trained on."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -110,7 +111,10 @@ def _checked_space(base: Algorithm, grid: Mapping[str, Any] | None) -> Space:
         if name in fixed:
             raise ValueError(f"{name} is both fixed and in the grid. Leave out one of the two.")
         if isinstance(values, Range):
-            import_extra("optuna", "tune")
+            with warnings.catch_warnings():
+                # In a notebook, importing Optuna asks for ipywidgets, for a bar that is never shown.
+                warnings.filterwarnings("ignore", "IProgress not found")
+                import_extra("optuna", "tune")
             tried = [values.low, values.high]
         elif not (pd.api.types.is_list_like(values) and (tried := list(values))):
             raise ValueError(f"The grid's {name} must be a list of values or a Range, not {values!r}.")

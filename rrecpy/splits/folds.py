@@ -103,7 +103,7 @@ class EvalModel:
         return (
             f"Evaluation model: {self.method}; seed {self.seed}; {self.convention} convention\n"
             f"{self.data.size:,} ratings by {users:,} users on {items:,} items\n"
-            + counts.map("{:,}".format).to_string()
+            + counts.map("{:,}".format).to_string(col_space={name: len(name) + 2 for name in counts})
             + (f"\n... and {self.folds - len(shown):,} more folds" if self.folds > len(shown) else "")
         )
 
