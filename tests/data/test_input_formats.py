@@ -18,7 +18,7 @@ FRAME = pd.DataFrame({"user": [1, 1, 2], "item": ["007", "NA", "007"], "rating":
 
 
 def assert_holds(data, frame):
-    assert data.to_frame().to_dict("list") == frame.to_dict("list")
+    assert data.to_frame().to_dict("records") == frame.to_dict("records")
 
 
 def test_a_workbook_with_a_title_margins_and_another_sheet(tmp_path):
