@@ -12,6 +12,9 @@ from rrecpy.data.table import Table
 from rrecpy.data.timestamps import are_iso_dates, looks_like_times
 from rrecpy.runtime.checks import plain, suggestion
 
+# In fewer rows than this, small numbers may just be times counted from 1.
+_TELLING_ROWS = 10
+
 
 def find_roles(table: Table, chosen: Mapping[str, Any], wanted: Sequence[str] = ROLES) -> dict[str, int]:
     """The column for each role that the table has: as `chosen`, else by name, else by position."""
@@ -115,7 +118,7 @@ def _place_ids(table: Table, roles: dict[str, int], spare: list[int]) -> None:
 
 def _place_rating(table: Table, roles: dict[str, int], spare: list[int]) -> None:
     if table.names is None or not any(role_of(table.name(column)) for column in roles.values()):
-        candidates = spare[:1]
+        candidates = spare[:2] if _rating_may_be_later(table, spare) else spare[:1]
     else:
         sample = table.sample(spare)
         others = [c for c in spare if not is_id(table.name(c)) and not looks_like_times(sample[c])]
@@ -125,6 +128,14 @@ def _place_rating(table: Table, roles: dict[str, int], spare: list[int]) -> None
     if candidates:
         roles["rating"] = candidates[0]
         spare.remove(candidates[0])
+
+
+def _rating_may_be_later(table: Table, spare: list[int]) -> bool:
+    """Whether the next column looks like ids, such as of categories, and only the one after it like stars."""
+    if len(spare) < 2 or len(table.cells) < _TELLING_ROWS:
+        return False
+    first, second = (rough_numbers(cells) for _, cells in table.sample(spare[:2]).items())
+    return bool((first > 10).any() and (first == np.floor(first)).all() and ((second >= 0) & (second <= 5)).all())
 
 
 def _place_timestamp(table: Table, roles: dict[str, int], spare: list[int]) -> None:

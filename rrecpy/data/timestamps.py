@@ -14,6 +14,8 @@ from rrecpy.runtime.values import Array
 # Seconds from 1970 to mid-1979: no timestamp is below it in practice, and hardly a count is above it.
 EARLIEST_EPOCH = 3e8
 _YEAR_LAST = re.compile(r"^(?:[A-Za-z]+,? )?(\d{1,2})[-./ ] ?(\d{1,2})[-./, ] ?(?:\d{4}|\d{2})(?!\d)")
+# A spreadsheet may show epoch times with thousands separators.
+_GROUPED_EPOCH = re.compile(r"\d{1,3}([,.\s]\d{3}){2,}")
 _ISO_DATE = re.compile(r"(19|20)\d\d-[01]\d-[0-3]\d([T ]\d|$)")
 _DATE = re.compile(
     rf"{_YEAR_LAST.pattern}|^\d{{4}}[-./]\d{{1,2}}[-./]\d|^\d{{8}}T|"
@@ -47,6 +49,8 @@ def to_times(cells: pd.Series, date_format: str | None, locate: Callable[[int], 
     codes, distinct = pd.factorize(cells)
     spelled = distinct if distinct.inferred_type == "string" else pd.Index(map(_text, distinct.tolist()))
     texts = pd.Series(spelled.astype(str).append(pd.Index([""]))).str.strip()
+    if _GROUPED_EPOCH.fullmatch(texts[0]):
+        texts = texts.map(lambda text: re.sub(r"\D", "", text) if _GROUPED_EPOCH.fullmatch(text) else text)
     given = ~texts.str.lower().isin(NOT_GIVEN)
     numbers = pd.Series(rough_numbers(texts[:1000]))
     if date_format is None and _are_compact_dates(numbers):

@@ -359,3 +359,16 @@ def tables_and_files(draw):
 def test_random_tables_in_random_dialects_come_back_exactly(case):
     table, content = case
     assert rows(content) == sorted(table)
+
+
+@pytest.mark.parametrize("mark", [",", ".", "\xa0"])
+def test_epoch_times_with_thousands_separators(mark):
+    text = "196\t242\t3\t881,250,949\n186\t302\t4\t1,891,717,742\n".replace(",", mark)
+    assert rows(text) == [(186, 302, 4, 1891717742), (196, 242, 3, 881250949)]
+
+
+def test_a_category_before_the_stars_is_not_taken_for_the_rating():
+    text = "".join(f"{100 + row} {700 + row} {2 * row + 1} {row % 5 + 1}\n" for row in range(12))
+    with pytest.raises(ValueError, match="holds the rating: column 2, column 3"):
+        read(text)
+    assert rows(text, rating=3)[1] == (101, 701, 2)
