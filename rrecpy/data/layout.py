@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rrecpy.data.names import FEW_COLUMNS, is_row_label, role_of, role_of_series
+from rrecpy.data.names import FEW_COLUMNS, ROLES, is_id, is_row_label, role_of, role_of_series
 from rrecpy.data.numbers import is_text, rough_numbers
 from rrecpy.data.options import Options
 from rrecpy.data.table import Table
@@ -72,10 +72,10 @@ def has_row_labels(table: Table) -> bool:
 
 
 def _named_as_long(table: Table) -> bool:
-    # Among a pivot's many titles, some will read like Player or Game.
-    if _has_labelled_index(table) and len(table.columns) > _JUDGED_COLUMNS:
-        return False
     names = [table.name(column) for column in table.columns]
+    # Among a pivot's many titles, some will read like Player or Game.
+    if len(names) > _JUDGED_COLUMNS and (_has_labelled_index(table) or table.cells.iloc[:, 0].is_unique):
+        names = [name for place, name in enumerate(names) if place < 2 or is_id(name) or name.lower() in ROLES]
     # Among items called a to z, the letters u, i and r are items too.
     if sum(len(name) == 1 and name.isalpha() and not role_of(name) for name in names) > 2:
         names = [name for name in names if len(name) > 1]

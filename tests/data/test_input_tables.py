@@ -375,3 +375,11 @@ def test_timestamps_with_gaps_are_left_out_and_shown():
     assert "missing for 1 rating" in repr(define_data(frame))
     with pytest.raises(ValueError, match="no timestamp"):
         define_data(frame, timestamp="timestamp")
+
+
+def test_titles_in_a_saved_pivot_do_not_make_it_long():
+    titles = [*(f"Band {number}" for number in range(48)), "Game", "Stars"]
+    pivot = pd.DataFrame(np.arange(150).reshape(3, 50) % 5 + 1, pd.Index([7, 8, 9], name="userID"), titles)
+    assert read_ratings(io.StringIO(pivot.to_csv())).items.tolist() == titles
+    features = pd.concat([pivot.reset_index(drop=True), FRAME], axis=1).rename_axis("row")
+    assert rows(features) == ROWS
