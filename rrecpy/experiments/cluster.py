@@ -1,13 +1,14 @@
 """Running an experiment's jobs on a Dask cluster."""
 
 import asyncio
+import inspect
 import pickle
 import secrets
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from rrecpy.algorithms.registry import register_algorithm
@@ -126,7 +127,7 @@ def _work(data: _Parcel, code: _Parcel, fold: bytes, n_jobs: int) -> tuple[Outco
     """Unpickling for each job means that a retry starts from the same random state as the first try."""
     e, (algorithm, request, named) = pickle.loads(data.content), pickle.loads(code.content)
     for spec in named:
-        settings = {each.name: getattr(spec, each.name) for each in fields(spec) if each.name != "train"}
+        settings = {name: getattr(spec, name) for name in inspect.signature(register_algorithm).parameters}
         register_algorithm(**settings)(spec.train)
     job = Job(algorithm, *pickle.loads(fold))
     return run_task(lambda: attempt(e, job, request), title="", n_jobs=n_jobs, progress=False), versions()
