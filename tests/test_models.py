@@ -182,3 +182,13 @@ def test_a_users_function_cannot_be_saved(tmp_path):
     rr.register_algorithm("unsavable")(lambda train, rng: lambda users: np.ones((len(users), train.shape[1])))
     with pytest.raises(TypeError, match="Python function"):
         rr.save_model(rr.rrecsys(DATA, "unsavable"), tmp_path / "model")
+
+
+def test_history_is_never_guessed_at():
+    model = rr.rrecsys(rr.define_data(DATA, binary=True, positive_threshold=4), "ease", seed=1)
+    expected = rr.recommend(model, history=[10])
+    for history in ("10", 10, {10: 1, 20: 0}, pd.DataFrame({"movieId": [10]})):
+        pd.testing.assert_frame_equal(rr.recommend(model, history=history), expected)
+    for history, message in (({10: 5, 20: 1}, "only interactions"), ([(10, 5), (20, 4)], "could be")):
+        with pytest.raises(ValueError, match=message):
+            rr.recommend(model, history=history)

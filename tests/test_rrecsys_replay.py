@@ -122,3 +122,16 @@ def test_algorithms_that_rrecsys_cannot_run_work_under_its_metrics(name):
     table = rr.eval_rec(rr.eval_model(SMALL, seed=1, convention="rrecsys"), name, positive_threshold=3)
     assert table["users"].eq(SMALL.shape[0]).all()
     assert table[["TP", "FP", "TN", "FN"]].sum(axis=1).tolist() == pytest.approx([SMALL.shape[1]] * 6)
+
+
+def test_wals_ties_are_exact_as_after_a_direct_solve():
+    cells = SMALL.to_sparse().toarray()
+    data = rr.define_data(np.column_stack([cells, cells[:, 0], np.zeros(len(cells))]), layout="wide", binary=True)
+    items = rr.rrecsys(data, "wals", scheme="uni", seed=1, convention="rrecsys").factors.items.to_numpy()
+    assert items[0].tolist() == items[-2].tolist() != items[-1].tolist() == [0] * 5
+
+
+def test_binary_data_keep_their_declared_scale():
+    data = rr.define_data(SMALL, binary=True, positive_threshold=3, minimum=1, maximum=5)
+    with pytest.warns(UserWarning, match="binary data"):
+        assert rr.predict(rr.rrecsys(data, "funk", seed=1, convention="rrecsys")).to_numpy().min() == 1

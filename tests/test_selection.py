@@ -145,3 +145,20 @@ def test_every_search_range_is_valid(name):
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_tuning_ranks_as_the_evaluation_does():
+    tuned = rr.tune("ibknn", {"neigh": [2, 20]}, metric="rankscore")
+    settings = ({}, {"top_n_gen": "hpr"}, {"alpha": 1})
+    tables = [rr.eval_rec(E, tuned, by="tuning", positive_threshold=4, **each) for each in settings]
+    assert len({tuple(table["rankscore"]) for table in tables}) == 3
+
+
+def test_tuning_on_users_with_two_ratings():
+    model = rr.rrecsys(rr.define_data(FRAME.groupby("user").head(2)), rr.tune("persmean", metric="MAE"))
+    assert model.trials["MAE"].notna().all()
+
+
+def test_what_rrecsys_replays_is_not_swapped_for_the_standard_model():
+    with pytest.raises(ValueError, match="standard ibknn"):
+        rr.eval_pred(rr.eval_model(DATA, convention="rrecsys"), rr.tune("ibknn", {"neigh": [5]}, metric="RMSE"))

@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 
+import matplotlib.font_manager  # noqa: F401  Else the first notebook may say that it is building the font cache.
 import nbformat
 import pytest
 

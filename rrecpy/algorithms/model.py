@@ -9,7 +9,7 @@ import pandas as pd
 
 from rrecpy.algorithms import views
 from rrecpy.algorithms.lists import Lists, fill_lists
-from rrecpy.algorithms.registry import Algorithm, Spec, configure
+from rrecpy.algorithms.registry import Algorithm, Spec, configure, find
 from rrecpy.algorithms.scorers.base import BlockScorer, FunctionScorer, Scorer
 from rrecpy.algorithms.training import diverged
 from rrecpy.data.ratings import Ratings
@@ -228,12 +228,12 @@ class Model:
     def _finish_pairs(self, predictions: Array) -> Array:
         return self._clamp(predictions)
 
-    def _clamp(self, predictions: Array) -> Array:
+    def _clamp(self, predictions: Array, adjust_bound: Callable[[float], float] = float) -> Array:
         if self.task == "ranking":
             return predictions
         if np.isinf(predictions).any():
             raise diverged(f"{self.algorithm} predicts infinite ratings")
-        return np.clip(predictions, self.data.minimum, self.data.maximum)
+        return np.clip(predictions, adjust_bound(self.data.minimum), adjust_bound(self.data.maximum))
 
     def _filled_block(self, users: Array) -> Array:
         block = np.array(self.scorer.block(users), np.float64)
@@ -255,6 +255,8 @@ class Model:
 
     def _baseline(self, name: str) -> Scorer:
         if name not in self._baselines:
+            if find(name).task == "ranking":
+                raise ValueError(f"{self.algorithm} falls back on {name}, which predicts no ratings. Name another.")
             scorer = fit(configure(name, {}, variant=self.variant), self.data, np.random.default_rng(self.tie_seed))
             self._baselines[name] = scorer if self.newcomers is None else scorer.for_users(self.newcomers)
         return self._baselines[name]

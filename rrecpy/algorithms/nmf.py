@@ -39,9 +39,11 @@ def nmf(
 ) -> Scorer:
     """p_u . q_i with no negative factor, by alternating coordinate descent on ratings scaled to a mean square of 1.
 
-    The squared factors of a user or item with n ratings weigh n * `reg_coef`. A scale below 0 is shifted up to 0.
+    The squared factors of a user or item with n ratings weigh n * `reg_coef`. A scale that starts below 0,
+    or far above it, is shifted to start at 0.
     """
-    scale = standardise(train, min(train.minimum, 0.0))
+    starts_near_0 = 0 <= train.minimum <= train.maximum - train.minimum
+    scale = standardise(train, 0.0 if starts_near_0 else train.minimum)
     rows, columns = scale.rows, scale.rows.transposed(len(train.items))
     p, q = (np.abs(random_factors(rng, counts, k, k**-0.5)) for counts in (train.user_counts, train.item_counts))
     no_biases, no_weights = np.zeros(max(train.shape), np.float32), np.ones(max(train.shape), np.float32)

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 
@@ -40,11 +40,12 @@ class Spec:
     fallback: str = "persmean"
     leaves_gaps: bool = False
     needs_ratings: bool = False
+    tunes: str | None = None  # For the result of `tune`, the name of the algorithm inside.
 
     @property
     def is_built_in(self) -> bool:
         """Whether rrecpy itself defines the algorithm."""
-        return getattr(self.train, "__module__", "").startswith("rrecpy.")
+        return str(getattr(self.train, "__module__", None)).startswith("rrecpy.")
 
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -71,10 +72,11 @@ class Algorithm:
         defaults = {name: parameter.default for name, parameter in self.spec.parameters.items()}
         return MappingProxyType(defaults | dict(self.given))
 
-    def aimed_at(self, top_n: int | None, positive_threshold: float | None) -> "Algorithm":
-        """Tell an algorithm that tunes itself how its lists will be judged. Others stay as they are."""
-        aim = getattr(self.spec.train, "aimed_at", None)
-        return replace(self, spec=replace(self.spec, train=aim(top_n, positive_threshold))) if aim else self
+    def aimed_at(self, **settings: Any) -> "Algorithm":
+        """Tell an algorithm that tunes itself the `eval_rec` keywords that will judge it. Others stay as they are."""
+        if self.spec.tunes is None:
+            return self
+        return replace(self, spec=replace(self.spec, train=cast(Any, self.spec.train).aimed_at(settings)))
 
     def __repr__(self) -> str:
         given = ", ".join(f"{name}={value!r}" for name, value in self.given)

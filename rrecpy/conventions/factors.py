@@ -106,7 +106,7 @@ def wals(
             (train.columns, start, item_weights, user_weights),
         )
     )
-    losses = iterate(lambda: alternate(users, items, exact_iterations(k)), steps, tolerance, min_steps)
+    losses = iterate(lambda: alternate(users, items, exact_iterations(k), afresh=True), steps, tolerance, min_steps)
     state = users.factors, items.factors, np.zeros(n), np.zeros(m), user_weights, item_weights
     return ReweightedFactors(m, k, *state, losses=losses)
 

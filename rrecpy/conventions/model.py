@@ -57,6 +57,11 @@ class RrecsysModel(Model):
 
     @staticmethod
     def variant(spec: Spec) -> Spec:
+        if spec.tunes in _QUIRKS:
+            raise ValueError(
+                f"tune searches the standard {spec.tunes}, which is another model than rrecsys's. Drop "
+                'convention="rrecsys", or compare algorithm(...) with each setting yourself.'
+            )
         quirks = _QUIRKS.get(spec.name)
         if quirks is None or quirks.train is None:
             return spec
@@ -81,9 +86,7 @@ class RrecsysModel(Model):
         return self._clamped(predictions, self._quirks.pairs)
 
     def _clamped(self, predictions: Array, clamp: _Clamp) -> Array:
-        if clamp is None or self.task == "ranking":
-            return predictions
-        return np.clip(predictions, clamp(self.data.minimum), clamp(self.data.maximum))
+        return predictions if clamp is None else self._clamp(predictions, clamp)
 
     def _filled_block(self, users: Array) -> Array:
         return super()._filled_block(users) if self._quirks.fallback else self.scorer.block(users)

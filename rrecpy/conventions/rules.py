@@ -17,6 +17,7 @@ from rrecpy.metrics import errors, ranking
 from rrecpy.metrics.auc import count_duels
 from rrecpy.metrics.errors import Predicted
 from rrecpy.metrics.ranking import Judged, normalised_gain, true_positives
+from rrecpy.runtime.memory import require_memory
 from rrecpy.runtime.values import Array
 from rrecpy.splits.seeding import Seeding
 
@@ -37,6 +38,7 @@ def _recall(lists: Judged) -> Array:
 
 def _ndcg(lists: Judged) -> Array:
     """Disliked test items are hits too, and the ideal list is all hits."""
+    require_memory(32.0 * lists.top_n, f"An ideal list of {lists.top_n:,}", "Lower top_n.")
     ideal_hits = np.full(len(lists.tested), lists.top_n)
     return normalised_gain(lists.tested, lambda ranks: 1 / np.maximum(1, np.log2(ranks)), ideal_hits)
 

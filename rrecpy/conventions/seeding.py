@@ -27,10 +27,11 @@ class RSeeding(Seeding):
 
     def prepare(self, data: Any) -> Ratings:
         data = super().prepare(data)
-        declared = Scale(_MINIMUM, _MAXIMUM, 1.0) if data.binary else data.declared
+        declared = replace(data.declared, precision=1.0) if data.binary else data.declared
         low = _MINIMUM if declared.minimum is None else declared.minimum
         high = _MAXIMUM if declared.maximum is None else declared.maximum
-        if outside := np.count_nonzero((data.rows.values < low) | (data.rows.values > high)):
+        outside = np.count_nonzero((data.rows.values < low) | (data.rows.values > high))
+        if outside and not data.binary:
             raise ValueError(
                 f"{outside:,} ratings lie outside {low:g} to {high:g}, the scale that rrecsys assumes, and it would "
                 f"drop them silently. They run from {data.rows.values.min():g} to {data.rows.values.max():g}: declare "

@@ -10,7 +10,7 @@ import scipy.sparse
 from rrecpy.data.display import describe
 from rrecpy.data.rows import Rows, make_rows
 from rrecpy.data.selection import as_mask
-from rrecpy.runtime.values import Array, lazy
+from rrecpy.runtime.values import Array, frozen, lazy
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,10 @@ class Ratings:
     split_order: Literal["random", "user_time", "time"] = "random"
     sources: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.timestamps is not None and self.timestamps.flags.writeable:
+            object.__setattr__(self, "timestamps", frozen(self.timestamps))
+
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of users and of items."""
@@ -96,12 +100,12 @@ class Ratings:
     @lazy
     def user_counts(self) -> Array:
         """The number of ratings of each user."""
-        return self.rows.lengths()
+        return frozen(self.rows.lengths())
 
     @lazy
     def item_counts(self) -> Array:
         """The number of ratings of each item."""
-        return self.rows.column_totals(len(self.items))[0]
+        return frozen(self.rows.column_totals(len(self.items))[0])
 
     def user_positions(self) -> Array:
         """The user's position for each entry of `rows`."""

@@ -83,7 +83,8 @@ def eval_rec(
     algorithm = convention_of(e).configure(alg, params, e.data, _KEYWORDS)
     by = one_of("by", by, (*VIEWS, "tuning"))
     ranking, cutoffs = ranking_for(e.data, positive_threshold, top_n_gen), cutoffs_of(top_n)
-    algorithm = algorithm.aimed_at(max(cutoffs), positive_threshold)
+    settings = {"top_n_gen": top_n_gen, "alpha": alpha, "positive_threshold": positive_threshold}
+    algorithm = algorithm.aimed_at(top_n=max(cutoffs), **settings)
     if by == "tuning":
         tables = run_folds(e, [algorithm], tuning_table, n_jobs, progress)
         return labelled(pd.concat(tables, ignore_index=True), e, algorithm)
@@ -140,6 +141,9 @@ def get_auc(
     algorithm = convention.configure(alg, params, e.data, ("positive_threshold", "by", "n_jobs", "progress"))
     view = VIEWS[one_of("by", by, ("fold", "user"))]
     ranking = ranking_for(e.data, positive_threshold, needed=convention.auc_needs_threshold)
-    request, algorithm = ListRequest([1], ranking, 1, ["AUC"]), algorithm.aimed_at(None, positive_threshold)
+    request, algorithm = (
+        ListRequest([1], ranking, 1, ["AUC"]),
+        algorithm.aimed_at(positive_threshold=positive_threshold),
+    )
     results = run_folds(e, [algorithm], lambda trial: view.of_fold(trial, request)[0], n_jobs, progress)
     return labelled(view.combine(results, e, request), e, algorithm)

@@ -87,6 +87,11 @@ class Trial:
         self._require_users(counts)
         users = np.flatnonzero(counts)
         per_user = {"AUC": self.convention.auc(self.model, users, self.fold.test, ranking)}
+        if np.isnan(per_user["AUC"]).all():
+            raise ValueError(
+                f"In fold {self.fold.number}, no user has both a relevant item and one that they never rated, so "
+                "there is no AUC. Use eval_pred, or data with unrated items."
+            )
         return Measures(users, per_user, means(per_user) | {"users": len(users)})
 
     def user_table(self, measures: Measures) -> pd.DataFrame:

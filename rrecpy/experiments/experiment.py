@@ -57,14 +57,15 @@ def checked_experiment(
     pairings = []
     for dataset, e in datasets.items():
         threshold = rankings[dataset].positive_threshold
-        aim = longest, threshold if math.isfinite(threshold) else None
+        aim = {"top_n": longest, "top_n_gen": rankings[dataset].top_n_gen, "alpha": alpha}
+        aim["positive_threshold"] = threshold if math.isfinite(threshold) else None
         for label, given in algorithms.items():
             with blaming(f"algorithms.{label}"):
                 for entry in entries_of(label, given, e):
                     applying, predicts = _applying(metrics, entry, dataset, e, predict_output is not None)
                     fills_gaps = not entry.algorithm.spec.leaves_gaps
                     request = Request(applying, predicts, fills_gaps, rankings[dataset], alpha)
-                    aimed = entry._replace(algorithm=entry.algorithm.aimed_at(*aim))
+                    aimed = entry._replace(algorithm=entry.algorithm.aimed_at(**aim))
                     pairings.append((dataset, aimed, request))
     layout = layout_of([name for _, entry, _ in pairings for name in entry.varied], metrics)
     paths = checked_paths(

@@ -11,6 +11,7 @@ import scipy.sparse
 from rrecpy.algorithms.model import Model
 from rrecpy.data import ids
 from rrecpy.data.define import define_data
+from rrecpy.data.names import role_of
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import from_scipy
 
@@ -41,8 +42,11 @@ def aligned_history(model: Model, history: Any) -> Ratings | None:
         message = (
             f"{np.count_nonzero(~is_known):,} items of history, such as {example}, are new to the model: left out."
         )
-        warnings.warn(message, stacklevel=3)
-    values = np.ones(given.size) if train.binary else given.rows.values
+        warnings.warn(message, stacklevel=4)
+    values = given.rows.values
+    if train.binary and not np.isin(values, (0, 1)).all():
+        raise ValueError("The model knows only interactions, and history has ratings. Pass just the items that count.")
+    is_known &= (values == 1) | (not train.binary)
     cells = given.user_positions()[is_known], items[is_known]
     matrix = scipy.sparse.csr_array((values[is_known], cells), shape=(len(given.users), len(train.items)))
     return replace(given, rows=from_scipy(matrix), items=train.items, timestamps=None)
@@ -50,18 +54,22 @@ def aligned_history(model: Model, history: Any) -> Ratings | None:
 
 def _as_table(history: Any) -> Any:
     """A long table with a user column."""
+    if not pd.api.types.is_list_like(history) and not hasattr(history, "columns"):
+        history = [history]
     if not len(history):
         raise ValueError("history is empty. For a user with no ratings, users=[id] gives the popular list.")
     if isinstance(history, dict | pd.Series):
         history = pd.DataFrame(list(history.items()), columns=["item", "rating"])
     elif not hasattr(history, "columns") and np.ndim(history := list(history)) == 1:
         history = pd.DataFrame({"item": history})
-    if isinstance(history, pd.DataFrame) and {str(name).lower() for name in history} <= {
-        "item",
-        "rating",
-        "timestamp",
-    }:
+    roles = [role_of(name) for name in getattr(history, "columns", ())]
+    if "item" in roles and "user" not in roles and None not in roles and isinstance(history, pd.DataFrame):
         return history.assign(user=NEW_USER)
+    if np.shape(history)[1] == 2 and "user" not in roles:
+        raise ValueError(
+            "The pairs in history could be (item, rating) or (user, item). Pass dict(pairs) for the first, or a "
+            "DataFrame with the columns user and item."
+        )
     return history
 
 

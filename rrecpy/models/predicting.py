@@ -8,12 +8,15 @@ import pandas as pd
 
 from rrecpy.algorithms.model import Model
 from rrecpy.data import ids
+from rrecpy.data.ratings import Ratings
 from rrecpy.models.newcomers import aligned_history, checked_model
+from rrecpy.runtime.checks import naming_mistakes
 from rrecpy.runtime.memory import require_memory
 from rrecpy.runtime.threads import run_task
 from rrecpy.runtime.values import Array
 
 
+@naming_mistakes
 def predict(
     model: Model,
     pairs: Any = None,
@@ -96,6 +99,7 @@ def _matrix(model: Model, round: bool) -> Array:
 
 def _positions(pairs: Any, user_ids: pd.Index, item_ids: pd.Index, are_new: bool) -> tuple[Array, Array, Any]:
     """The pairs' positions, and the index for their predictions."""
+    pairs = pairs.to_frame() if isinstance(pairs, Ratings) else pairs
     index = pairs.index if isinstance(pairs, pd.DataFrame | pd.Series) else None
     if not len(pairs):
         return np.empty(0, np.int64), np.empty(0, np.int64), index
@@ -111,6 +115,6 @@ def _positions(pairs: Any, user_ids: pd.Index, item_ids: pd.Index, are_new: bool
             warnings.warn(
                 f"{np.count_nonzero(is_unknown):,} of {len(given):,} pairs have an unknown {what}, such as "
                 f"{given.iloc[is_unknown.argmax()]} (the model's are like {known[0]}). They get the fallback.",
-                stacklevel=3,
+                stacklevel=4,
             )
     return found[0], found[1], index

@@ -12,10 +12,11 @@ from rrecpy.data.ratings import Ratings
 from rrecpy.evaluation.requests import ranking_for
 from rrecpy.evaluation.tables import list_table
 from rrecpy.models.newcomers import aligned_history, checked_model
-from rrecpy.runtime.checks import whole_number
+from rrecpy.runtime.checks import naming_mistakes, whole_number
 from rrecpy.runtime.threads import run_task
 
 
+@naming_mistakes
 def recommend(
     model: Model,
     top_n: int = 3,
@@ -62,6 +63,7 @@ def recommend(
     return _lists(model, top_n, Ranking(), users, aligned_history(checked_model(model), history), n_jobs, progress)
 
 
+@naming_mistakes
 def recommend_hpr(
     model: Model,
     top_n: int = 3,
@@ -87,6 +89,7 @@ def recommend_hpr(
     return _lists(model, top_n, Ranking("hpr"), users, newcomers, n_jobs, progress)
 
 
+@naming_mistakes
 def recommend_mf(
     model: Model,
     top_n: int = 3,
@@ -137,7 +140,7 @@ def _lists(
             warnings.warn(
                 f"{np.count_nonzero(is_unknown):,} of {len(labels):,} users are unknown, such as "
                 f"{labels[is_unknown][0]} (the model's are like {known[0]}). They get the popular list.",
-                stacklevel=3,
+                stacklevel=4,
             )
         else:
             labels = known[positions]

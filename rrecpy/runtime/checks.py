@@ -1,12 +1,17 @@
 """Checks of arguments, with errors that name the cause and the remedy."""
 
 import difflib
+import functools
 import importlib
+import inspect
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
 from types import ModuleType
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 # Names in rrecsys whose Python form differs by more than case and underscores.
 R_NAMES = {
@@ -62,6 +67,18 @@ def refuse_unknown(owner: str, given: Iterable[str], known: Collection[str]) -> 
             raise TypeError(f"{owner} has no parameter {name!r}.{hint} Its parameters: {takes}.")
 
 
+def naming_mistakes(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a function answer an unknown keyword as `refuse_unknown` does."""
+    known = list(inspect.signature(function).parameters)
+
+    @functools.wraps(function)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
+        refuse_unknown(function.__name__, keywords, known)
+        return function(*arguments, **keywords)
+
+    return checked
+
+
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     """The choice that `value` spells, ignoring case and underscores."""
     for choice in choices:
@@ -76,6 +93,8 @@ def whole_number(name: str, value: Any, minimum: int = 1) -> int:
     is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not is_whole or value < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+    if value >= 2**63:
+        raise ValueError(f"{name}={value} is too large. Use a number below 2**63.")
     return int(value)
 
 

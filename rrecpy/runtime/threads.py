@@ -9,6 +9,7 @@ Functions that only pass work on set `__tracebackhide__`, so that notebooks fold
 import operator
 import os
 import threading
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -91,6 +92,8 @@ class _Batch:
                 self.finished.put((index, result, None))
             except BaseException as error:
                 self.waiting.clear()
+                if isinstance(error, Stopped):  # Nobody will look at these frames, which hold a fold's arrays.
+                    traceback.clear_frames(error.__traceback__)
                 self.finished.put((index, None, error))
 
     def results(self, while_waiting: Callable[[], None] = lambda: None) -> list[Any]:

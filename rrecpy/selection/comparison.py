@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rrecpy.algorithms.registry import Algorithm
+from rrecpy.algorithms.registry import Algorithm, find
 from rrecpy.data.ids import made_distinct
 from rrecpy.evaluation.list_views import ListRequest, measure
 from rrecpy.evaluation.requests import ranking_for, require_ratings
@@ -15,7 +15,7 @@ from rrecpy.evaluation.tables import labelled
 from rrecpy.evaluation.trial import Trial
 from rrecpy.metrics.errors import POOLED_ERRORS
 from rrecpy.metrics.ranking import FOLD_METRICS
-from rrecpy.runtime.checks import number, one_of, whole_number
+from rrecpy.runtime.checks import naming_mistakes, number, one_of, whole_number
 from rrecpy.runtime.threads import run_task
 from rrecpy.runtime.values import Array
 from rrecpy.selection.goals import ALL_METRICS, ERRORS, direction
@@ -23,6 +23,7 @@ from rrecpy.selection.statistics import holm_adjusted_pairs, interval, pooled_va
 from rrecpy.splits.folds import EvalModel
 
 
+@naming_mistakes
 def compare(
     e: EvalModel,
     algorithms: Sequence[str | Algorithm] | Mapping[str, str | Algorithm],
@@ -101,7 +102,8 @@ def compare(
     else:
         ranking, top_n = ranking_for(e.data, positive_threshold, top_n_gen), whole_number("top_n", top_n)
         per_user = _list_values(ListRequest([top_n], ranking, number("alpha", alpha, 0, above=True), [metric]))
-        configured = [algorithm.aimed_at(top_n, positive_threshold) for algorithm in configured]
+        settings = {"top_n": top_n, "top_n_gen": top_n_gen, "alpha": alpha, "positive_threshold": positive_threshold}
+        configured = [algorithm.aimed_at(**settings) for algorithm in configured]
     results = run_folds(e, configured, per_user, n_jobs, progress)
     values = _user_values([results[start : start + e.folds] for start in range(0, len(results), e.folds)], metric)
 
@@ -124,9 +126,14 @@ def compare(
 
 
 def _position(baseline: Any, labels: pd.Index, configured: list[Algorithm]) -> int:
-    if str(baseline) in labels:
-        return int(labels.get_loc(str(baseline)))
-    matches = [place for place, each in enumerate(configured) if each == baseline or each.name == baseline]
+    matches = [place for place, label in enumerate(labels) if label in (baseline, str(baseline))]
+    if not matches:
+        wanted = find(baseline) if isinstance(baseline, str) else None
+        matches = [
+            place
+            for place, each in enumerate(configured)
+            if each == baseline or each.name == getattr(wanted, "name", None)
+        ]
     if len(matches) != 1:
         raise ValueError(
             f"baseline={baseline!r} must name exactly one of the algorithms: {', '.join(map(repr, labels))}."

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -88,16 +88,13 @@ def tune(
         raise ValueError(
             f'{base.name} predicts no ratings, so it has no {metric}. Tune it for a metric such as "nDCG".'
         )
-    search = Search(
-        base,
-        _checked_space(base, grid),
-        metric,
-        whole_number("trials", trials),
-        whole_number("folds", folds),
-        None if top_n is None else whole_number("top_n", top_n),
-        None if positive_threshold is None else number("positive_threshold", positive_threshold),
-    )
-    return Algorithm(replace(base.spec, name=f"tuned {base!r}", train=search, search={}))
+    own = {
+        "top_n": None if top_n is None else whole_number("top_n", top_n),
+        "positive_threshold": None if positive_threshold is None else number("positive_threshold", positive_threshold),
+    }
+    space, counts = _checked_space(base, grid), (whole_number("trials", trials), whole_number("folds", folds))
+    search = Search(base, space, metric, *counts).aimed_at(own)
+    return Algorithm(replace(base.spec, name=f"tuned {base!r}", train=search, search={}, tunes=base.name))
 
 
 def _checked_space(base: Algorithm, grid: Mapping[str, Any] | None) -> Space:
@@ -133,15 +130,12 @@ class Search:
     metric: str
     trials: int
     folds: int
-    top_n: int | None
-    positive_threshold: float | None
+    list_settings: tuple[tuple[str, Any], ...] = ()
 
-    def aimed_at(self, top_n: int | None, positive_threshold: float | None) -> "Search":
-        """This search, with the evaluation's settings wherever it has none of its own."""
-        if self.metric in ERRORS:
-            return self
-        own = self.positive_threshold
-        return replace(self, top_n=self.top_n or top_n, positive_threshold=positive_threshold if own is None else own)
+    def aimed_at(self, settings: Mapping[str, Any]) -> "Search":
+        """This search, with these keywords for `eval_rec` wherever it has none yet."""
+        given = {name: value for name, value in settings.items() if value is not None and self.metric not in ERRORS}
+        return replace(self, list_settings=tuple(sorted((given | dict(self.list_settings)).items())))
 
     def __call__(self, train: Ratings, rng: np.random.Generator) -> Scorer:
         seed, sign = int(rng.integers(2**31)), direction(self.metric)
@@ -170,9 +164,8 @@ class Search:
         if self.metric in ERRORS:
             table = eval_pred(inner, algorithm)
         else:
-            threshold = inner.data.minimum if self.positive_threshold is None else self.positive_threshold
-            top_n = self.top_n or _TOP_N
-            table = eval_rec(inner, algorithm, positive_threshold=threshold, top_n=top_n, metrics=[self.metric])
+            settings = {"top_n": _TOP_N, "positive_threshold": inner.data.minimum} | dict(self.list_settings)
+            table = eval_rec(inner, algorithm, metrics=[self.metric], **cast(Any, settings))
         return float(table.at["Average", self.metric])
 
 
@@ -183,6 +176,10 @@ def _inner_split(train: Ratings, folds: int, seed: int) -> EvalModel:
         if not len(later):
             raise ValueError("Tuning splits the training set by time, and it has only one. Use a later cutoff.")
         return time_split(train, max(later[0], times[int(len(times) * (1 - _VALIDATION_SHARE))]), seed=seed)
-    if train.split_order == "user_time":
-        return holdout(train, _VALIDATION_SHARE, order="time", seed=seed)
-    return eval_model(train, folds, seed=seed) if folds > 1 else holdout(train, _VALIDATION_SHARE, seed=seed)
+    if train.user_counts.max() < 2:
+        raise ValueError("Tuning holds out some of each user's training ratings, and no user has two. Use more data.")
+    if train.split_order == "random" and folds > 1:
+        return eval_model(train, folds, seed=seed)
+    # A fifth of two ratings rounds to none.
+    share = _VALIDATION_SHARE if train.user_counts.max() > 2 else 0.4
+    return holdout(train, share, order="time" if train.split_order == "user_time" else "random", seed=seed)

@@ -126,7 +126,7 @@ def test_tuning_aims_at_the_experiments_lists(e):
     tuned, options = rr.tune("ibknn", {"neigh": [1, 2, 4, 30]}, metric="nDCG"), {"top_n": 1, "positive_threshold": 5}
     result = rr.train_test(e, [tuned], **options)
     np.testing.assert_array_equal(result.summary["nDCG@1"], rr.eval_rec(e, tuned, **options)["nDCG"].iloc[:-1])
-    assert "top_n=1, positive_threshold=5" in result.manifest["algorithms"][0]["tuning"]
+    assert "('positive_threshold', 5.0), ('top_n', 1)" in result.manifest["algorithms"][0]["tuning"]
 
 
 def test_threads_change_nothing(e, assert_same_tables):

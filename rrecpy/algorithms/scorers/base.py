@@ -110,6 +110,7 @@ class FunctionScorer(Scorer):
 
     def block(self, users: Array) -> Array:
         scores = self.function(users.astype(np.int64))
+        scores = np.ma.filled(scores.astype(np.float64), np.nan) if np.ma.isMaskedArray(scores) else scores
         scores = np.asarray(scores.toarray() if hasattr(scores, "toarray") else scores)
         if scores.shape != (len(users), self.n_items) or scores.dtype.kind not in "biuf":
             raise ValueError(

@@ -56,11 +56,17 @@ def exact_iterations(k: int) -> int:
     return 4 * k + 10
 
 
-def alternate(users: Side, items: Side, iterations: int) -> float:
-    """Solve for the users and then for the items. Returns the whole objective, per rating."""
-    solve(users, items, iterations)
+def alternate(users: Side, items: Side, iterations: int, *, afresh: bool = False) -> float:
+    """Solve for the users and then for the items. Returns the whole objective, per rating.
+
+    `afresh` starts each row from 0. Then, as with a direct solve, equal rows get equal bits and empty ones stay 0.
+    """
+    for own, other in ((users, items), (items, users)):
+        if afresh:
+            own.factors[:] = 0
+        objective = solve(own, other, iterations)
     penalty = users.penalties @ (np.square(users.factors) @ users.penalty_shape)
-    return (solve(items, users, iterations) + float(penalty)) / len(users.rows.values)
+    return (objective + float(penalty)) / len(users.rows.values)
 
 
 def solve(own: Side, other: Side, iterations: int) -> float:
