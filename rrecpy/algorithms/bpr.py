@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -17,7 +18,7 @@ from rrecpy.data.rows import Rows
 from rrecpy.runtime.draws import new_key, random_below
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.simd import LANES, fetch, load, padded_zeros, store, total, zeros
-from rrecpy.runtime.threads import parallel_map, serial_map, spans
+from rrecpy.runtime.threads import parallel_map, portion, serial_map, spans
 from rrecpy.runtime.values import Array
 
 _NO_ITEM = 2**32 - 1
@@ -99,17 +100,28 @@ def _descent(
     size, pool = len(rows.indices), np.flatnonzero(is_known).astype(np.uint32)
     order = rng.permutation(size).astype(np.uint32)
     users, items = rows.spread(np.arange(len(factors[0]), dtype=np.uint32))[order], rows.indices[order]
-    negatives, user_spans = np.empty(size, np.uint32), spans(rows.lengths(), _TASK_SAMPLES)
+    user_spans, parts = (
+        spans(rows.lengths(), _TASK_SAMPLES),
+        [slice(at, at + _TASK_SAMPLES) for at in range(0, size, _TASK_SAMPLES)],
+    )
 
-    def descend(start: int) -> float:
-        part = slice(start, start + _TASK_SAMPLES)
-        return _descend(users[part], items[part], negatives[order[part]], *factors, rates)
+    def draw() -> Array:
+        negatives, key, is_own = np.empty(size, np.uint32), new_key(rng), np.zeros(len(is_known), bool)
+        with portion(0):
+            serial_map(lambda span: _draw(rows, *span, pool, key, is_own, negatives), user_spans)
+        return negatives.take(order)
+
+    def descend() -> float:
+        return sum(serial_map(lambda part: _descend(users[part], items[part], drawn[part], *factors, rates), parts))
 
     def step() -> float:
-        key = new_key(rng)
-        parallel_map(lambda span: _draw(rows, *span, pool, key, np.zeros(len(is_known), bool), negatives), user_spans)
-        return sum(serial_map(descend, range(0, size, _TASK_SAMPLES))) / size
+        nonlocal drawn
+        # The descent cannot be shared, but a second thread can draw the next step's negatives meanwhile.
+        jobs: list[Callable[[], Any]] = [descend, draw]
+        loss, drawn = parallel_map(lambda job: job(), jobs)
+        return loss / size
 
+    drawn = draw()
     return step
 
 

@@ -1,16 +1,15 @@
 """RP3beta: a random walk of three steps, with popular items held back."""
 
-from functools import partial
-
 import numpy as np
 from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.products import SparseLinearScorer, product_without_self
+from rrecpy.algorithms.scorers.products import SparseLinearScorer, sparse_product
 from rrecpy.algorithms.scorers.selection import largest_in_rows
 from rrecpy.data.ratings import Ratings
+from rrecpy.runtime.values import Array
 
 
 @register_algorithm(
@@ -34,5 +33,10 @@ def rp3beta(
     user_counts, item_counts = np.maximum(train.user_counts, 1.0), np.maximum(train.item_counts, 1.0)
     to_users = columns.with_values(columns.spread(item_counts**-power))
     to_items = rows.with_values(rows.spread(user_counts**-power) * (item_counts**-beta)[rows.indices])
-    walk = partial(product_without_self, to_users, right=to_items, columns=items)
+
+    def walk(sources: Array) -> Array:
+        block = sparse_product(to_users, sources, to_items, items)
+        block[np.arange(len(sources)), sources] = 0
+        return block
+
     return SparseLinearScorer(items, rows.pattern(), largest_in_rows(walk, np.arange(items), items, neigh, 0.0))

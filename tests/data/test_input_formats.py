@@ -152,3 +152,12 @@ def test_filmtrust_needs_a_rule_for_its_repeats(shared):
         read_ratings(shared / "data/filmtrust/ratings.txt")
     data = read_ratings(shared / "data/filmtrust/ratings.txt", duplicates="last")
     assert (*data.shape, data.size) == (1508, 2071, 35_494)
+
+
+def test_a_workbook_with_broken_xml_is_called_damaged(tmp_path):
+    pd.DataFrame({"user": [1], "item": [2], "rating": [3]}).to_excel(tmp_path / "whole.xlsx", index=False)
+    with zipfile.ZipFile(tmp_path / "whole.xlsx") as whole, zipfile.ZipFile(tmp_path / "cut.xlsx", "w") as cut:
+        for name in whole.namelist():
+            cut.writestr(name, whole.read(name)[: -20 if "sheet1" in name else None])
+    with pytest.raises(ValueError, match="damaged"):
+        rr.read_ratings(tmp_path / "cut.xlsx")

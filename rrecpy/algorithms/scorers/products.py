@@ -53,13 +53,6 @@ def sparse_product(left: Rows, rows: Array, right: Rows, columns: int, zero: flo
     return block
 
 
-def product_without_self(left: Rows, rows: Array, right: Rows, columns: int) -> Array:
-    """`sparse_product` where rows and columns are the same things, and none is its own neighbour."""
-    block = sparse_product(left, rows, right, columns)
-    block[np.arange(len(rows)), rows] = 0
-    return block
-
-
 def require_item_square(items: int, dtype: type) -> None:
     """Refuse a dense item x item matrix that cannot fit."""
     require_memory(

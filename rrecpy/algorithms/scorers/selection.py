@@ -5,6 +5,7 @@ exactly k remain is several times quicker than a heap, and has no branch that de
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -70,24 +71,39 @@ def _drop_ties(values: Array, size: int, tied: float, places_left: int) -> None:
             values[place] = tied if places_left >= 0 else -np.inf
 
 
-def largest_in_rows(block_of: Callable[[Array], Array], rows: Array, columns: int, k: int, floor: float) -> Rows:
-    """For each of `rows`, the `k` largest values above `floor` in its row of `block_of(rows)`.
+class Selection(NamedTuple):
+    """Where `keep_largest` puts the `k` largest values above `floor` of each row of a task, and its scratch."""
 
-    Ties go to the lower column, and each row's columns are ascending. Only small blocks are ever held.
-    """
+    k: int
+    floor: float
+    kept: Rows
+    values: Array
+    columns: Array
+
+
+def select_in_tasks(
+    fill: Callable[[Array, Selection], None], rows: Array, columns: int, k: int, floor: float, task_rows: int
+) -> Rows:
+    """Have `fill` call `keep_largest` on each of `rows`, a task's worth at a time, and join the results."""
     k = min(k, columns)
     require_memory(24.0 * len(rows) * k, f"{k:,} neighbours for each of {len(rows):,} rows", "Lower neigh.")
-    size = max(1, _BLOCK_CELLS // columns)
 
-    def select(start: int) -> tuple[Array, Array, Array]:
-        block = block_of(rows[start : start + size])
-        kept = Rows(*(np.zeros(len(block) * k + 1, dtype) for dtype in (np.uint32, np.uint32, np.float64)))
-        _keep_largest(block, k, floor, np.empty(columns + LANES), np.empty(columns + LANES, np.uint32), kept)
-        lengths = np.diff(kept.indptr[: len(block) + 1])
-        return lengths, kept.indices[: kept.indptr[len(block)]], kept.values[: kept.indptr[len(block)]]
+    def select(task: Array) -> tuple[Array, Array, Array]:
+        kept = Rows(
+            np.zeros(len(task) + 1, np.uint32), np.empty(len(task) * k + 1, np.uint32), np.empty(len(task) * k + 1)
+        )
+        fill(task, Selection(k, floor, kept, np.empty(columns + LANES), np.empty(columns + LANES, np.uint32)))
+        return np.diff(kept.indptr), kept.indices[: kept.indptr[-1]].copy(), kept.values[: kept.indptr[-1]].copy()
 
-    lengths, indices, values = map(np.concatenate, zip(*parallel_map(select, range(0, len(rows), size)), strict=True))
+    tasks = [rows[start : start + task_rows] for start in range(0, len(rows), task_rows)]
+    lengths, indices, values = map(np.concatenate, zip(*parallel_map(select, tasks), strict=True))
     return make_rows(np.concatenate([[0], np.cumsum(lengths)]), indices, values)
+
+
+def largest_in_rows(block_of: Callable[[Array], Array], rows: Array, columns: int, k: int, floor: float) -> Rows:
+    """For each of `rows`, the `k` largest values above `floor` in its row of `block_of(rows)`, in small blocks."""
+    size = max(8, _BLOCK_CELLS // columns)
+    return select_in_tasks(lambda task, into: _keep_in_block(block_of(task), into), rows, columns, k, floor, size)
 
 
 @inline
@@ -102,16 +118,23 @@ def _collect(row: Array, floor: float, values: Array, columns: Array) -> int:
     return int(np.int64(size))
 
 
+@inline
+def keep_largest(row: Array, number: int, selection: Selection) -> None:
+    """Keep the largest of `row` as the task's row `number`, in ascending columns. Ties go to the lower column."""
+    values, columns, kept = selection.values, selection.columns, selection.kept
+    size = _collect(row, selection.floor, values, columns)
+    low, high = np.inf, -np.inf
+    for place in range(size):
+        low, high = min(low, values[place]), max(high, values[place])
+    bound = cut(values, size, selection.k, np.nextafter(low, -np.inf), high)
+    stored = np.uint64(kept.indptr[number])
+    for place in range(size):
+        kept.indices[stored], kept.values[stored] = columns[place], values[place]
+        stored += np.uint64(values[place] > bound)
+    kept.indptr[number + 1] = stored
+
+
 @kernel
-def _keep_largest(block: Array, k: int, floor: float, values: Array, columns: Array, kept: Rows) -> None:
-    stored = np.uint64(0)
-    for row in range(len(block)):
-        size = _collect(block[row], floor, values, columns)
-        low, high = np.inf, -np.inf
-        for place in range(size):
-            low, high = min(low, values[place]), max(high, values[place])
-        bound = cut(values, size, k, np.nextafter(low, -np.inf), high)
-        for place in range(size):
-            kept.indices[stored], kept.values[stored] = columns[place], values[place]
-            stored += np.uint64(values[place] > bound)
-        kept.indptr[row + 1] = stored
+def _keep_in_block(block: Array, selection: Selection) -> None:
+    for number in range(len(block)):
+        keep_largest(block[number], number, selection)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rrecpy.algorithms.scorers.bias import ratio
-from rrecpy.algorithms.scorers.products import add_product_row, product_costs, product_without_self, sparse_product
-from rrecpy.algorithms.scorers.selection import cut, largest_in_rows
+from rrecpy.algorithms.scorers.products import add_product_row, product_costs
+from rrecpy.algorithms.scorers.selection import Selection, cut, keep_largest, select_in_tasks
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.simd import LANES, clear, load, padded, total, where_above, zeros
@@ -16,6 +16,7 @@ from rrecpy.runtime.values import Array, frozen
 # Anything smaller is rounding residue, which must not be scaled up into a similarity or a weight.
 RESIDUE = 1e-12
 _TASK_ADDITIONS = 3e6
+_TASK_TARGETS = 128
 
 
 class Similarity(NamedTuple):
@@ -47,15 +48,11 @@ def nearest(similarity: Similarity, targets: Array, neigh: int) -> Rows:
     """For each target, its `neigh` candidates with the largest positive similarity."""
     candidates = len(similarity.candidate_sizes)
 
-    def block_of(rows: Array) -> Array:
-        product = product_without_self if similarity.targets_are_candidates else sparse_product
-        block = product(similarity.left, rows, similarity.right, candidates)
-        if similarity.is_jaccard or similarity.least_shared > 1:
-            shared = sparse_product(similarity.left_ones, rows, similarity.right_ones, candidates)
-            _adjust_block(similarity, frozen(rows, np.uint32), shared, block)
-        return block
+    def fill(task: Array, selection: Selection) -> None:
+        scratch = np.zeros(padded(candidates)), np.zeros(padded(candidates))
+        _select_nearest(similarity, frozen(task, np.uint32), *scratch, selection)
 
-    return largest_in_rows(block_of, targets, candidates, neigh, RESIDUE)
+    return select_in_tasks(fill, targets, candidates, neigh, RESIDUE, _TASK_TARGETS)
 
 
 def with_spare_lanes(rows: Rows) -> Rows:
@@ -76,7 +73,7 @@ def neighbour_averages(similarity: Similarity, pairs: Rows, offsets: Rows, neigh
 
     def average(span: tuple[int, int]) -> None:
         scratch = np.zeros(candidates), np.zeros(candidates), np.empty(longest)
-        _average_span(similarity, *span, pairs, offsets, frozen(additions), neigh, signed, *scratch, averages)
+        _average_span(similarity, *span, pairs, offsets, neigh, signed, *scratch, averages)
 
     parallel_map(average, spans(costs, _TASK_ADDITIONS))
     return averages
@@ -93,11 +90,26 @@ def _adjusted(similarity: Similarity, target: int, candidate: int, products: Arr
     return value
 
 
+@inline
+def _add_target(similarity: Similarity, target: int, products: Array, shared: Array) -> None:
+    add_product_row(similarity.left, target, similarity.right, products)
+    if similarity.least_shared > 1:
+        add_product_row(similarity.left_ones, target, similarity.right_ones, shared)
+    if similarity.targets_are_candidates:
+        products[target] = 0
+
+
 @kernel
-def _adjust_block(similarity: Similarity, targets: Array, shared: Array, block: Array) -> None:
-    for row in range(len(targets)):
-        for candidate in range(block.shape[1]):
-            block[row, candidate] = _adjusted(similarity, targets[row], candidate, block[row], shared[row])
+def _select_nearest(
+    similarity: Similarity, targets: Array, products: Array, shared: Array, selection: Selection
+) -> None:
+    for number in range(len(targets)):
+        _add_target(similarity, targets[number], products, shared)
+        if similarity.is_jaccard or similarity.least_shared > 1:
+            for candidate in range(len(similarity.candidate_sizes)):
+                products[candidate] = _adjusted(similarity, targets[number], candidate, products, shared)
+        keep_largest(products, number, selection)
+        _forget_target(similarity, targets[number], products, shared)
 
 
 @kernel
@@ -107,7 +119,6 @@ def _average_span(
     stop: int,
     pairs: Rows,
     offsets: Rows,
-    additions: Array,
     neigh: int,
     signed: bool,
     products: Array,
@@ -118,19 +129,13 @@ def _average_span(
     for target in range(start, stop):
         if pairs.indptr[target] == pairs.indptr[target + 1]:
             continue
-        add_product_row(similarity.left, target, similarity.right, products)
-        if similarity.least_shared > 1:
-            add_product_row(similarity.left_ones, target, similarity.right_ones, shared)
-        if similarity.targets_are_candidates:
-            products[target] = 0
+        _add_target(similarity, target, products, shared)
         for pair in range(pairs.indptr[target], pairs.indptr[target + 1]):
             own = slice(offsets.indptr[pairs.indices[pair]], offsets.indptr[pairs.indices[pair] + 1])
             _gather(similarity, target, products, shared, offsets.indices[own], signed, weights)
             average = _weighted_average(weights, offsets.values[own], neigh, signed)
             averages[np.uint64(pairs.values[pair])] = average
-        _reset(similarity, target, additions[target], products)
-        if similarity.least_shared > 1:
-            _reset(similarity, target, additions[target], shared)
+        _forget_target(similarity, target, products, shared)
 
 
 @inline
@@ -156,12 +161,15 @@ def _weighted_average(weights: Array, values: Array, neigh: int, signed: bool) -
 
 
 @inline
-def _reset(similarity: Similarity, target: int, additions: float, sums: Array) -> None:
-    """Zero what the target added to `sums`: all at once, or in sparse data by retracing its few steps."""
-    if additions * LANES > len(sums):
-        clear(sums)
-        return
-    left, right = similarity.left, similarity.right
-    for entry in range(left.indptr[target], left.indptr[target + 1]):
-        for other in range(right.indptr[left.indices[entry]], right.indptr[left.indices[entry] + 1]):
-            sums[right.indices[other]] = 0
+def _forget_target(similarity: Similarity, target: int, products: Array, shared: Array) -> None:
+    """Zero the sums again: in sparse data by retracing the target's few steps, and otherwise all at once."""
+    left, right, steps_left = similarity.left, similarity.right, len(products) // LANES
+    for middle in left.indices[left.indptr[target] : left.indptr[target + 1]]:
+        steps_left -= right.indptr[middle + 1] - right.indptr[middle]
+        if steps_left < 0:
+            clear(products)
+            if similarity.least_shared > 1:
+                clear(shared)
+            return
+        for other in range(right.indptr[middle], right.indptr[middle + 1]):
+            products[right.indices[other]] = shared[right.indices[other]] = 0

@@ -72,7 +72,8 @@ def _parse(content: Content, hints: Hints) -> Table:
                     return _parse(stream.read(), hints)
         if opening.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             return _zip(bytes(content), hints)
-    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    # XML parsers raise a kind of SyntaxError for a broken workbook.
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, SyntaxError) as error:
         raise ValueError(f"The compressed file is damaged or incomplete ({error}). Get it again.") from error
     if opening.startswith(b"PAR1") and content[-4:] == b"PAR1":
         return as_table(import_extra("pyarrow.parquet", "parquet").ParquetFile(io.BytesIO(content)).read())
