@@ -111,6 +111,8 @@ def _descent(
             serial_map(lambda span: _draw(rows, *span, pool, key, is_own, negatives), user_spans)
         return negatives.take(order)
 
+    drawn = draw()
+
     def descend() -> float:
         return sum(serial_map(lambda part: _descend(users[part], items[part], drawn[part], *factors, rates), parts))
 
@@ -121,7 +123,6 @@ def _descent(
         loss, drawn = parallel_map(lambda job: job(), jobs)
         return loss / size
 
-    drawn = draw()
     return step
 
 

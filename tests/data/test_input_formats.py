@@ -160,4 +160,4 @@ def test_a_workbook_with_broken_xml_is_called_damaged(tmp_path):
         for name in whole.namelist():
             cut.writestr(name, whole.read(name)[: -20 if "sheet1" in name else None])
     with pytest.raises(ValueError, match="damaged"):
-        rr.read_ratings(tmp_path / "cut.xlsx")
+        read_ratings(tmp_path / "cut.xlsx")
