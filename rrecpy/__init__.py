@@ -6,6 +6,9 @@
 >>> lists = rr.eval_rec(e, "funk", k=5, positive_threshold=3, top_n=3)
 """
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
 from rrecpy.algorithms.model import Model
 from rrecpy.algorithms.parameters import Range
 from rrecpy.algorithms.registry import Algorithm, algorithm, list_algorithms, register_algorithm
@@ -28,8 +31,6 @@ from rrecpy.data.sample import sample_ratings
 from rrecpy.evaluation.predictions import eval_pred
 from rrecpy.evaluation.recommendations import eval_rec, get_auc
 from rrecpy.evaluation.single_lists import eval_ndcg, rank_score
-from rrecpy.experiments.result import ExperimentResult
-from rrecpy.experiments.train_test import train_test
 from rrecpy.models.predicting import predict
 from rrecpy.models.recommending import recommend, recommend_hpr, recommend_mf
 from rrecpy.models.storage import load_model, save_model
@@ -41,6 +42,13 @@ from rrecpy.splits.folds import EvalModel
 from rrecpy.splits.holdouts import crossfold, holdout
 from rrecpy.splits.kfold import eval_model, given_split
 from rrecpy.splits.temporal import time_split
+
+if TYPE_CHECKING:
+    from rrecpy.experiments.result import ExperimentResult
+    from rrecpy.experiments.train_test import train_test
+
+# Experiments need much of the standard library that nothing else does, so they load on first use.
+_DEFERRED = {"ExperimentResult": "rrecpy.experiments.result", "train_test": "rrecpy.experiments.train_test"}
 
 __version__ = "0.1.0"
 
@@ -98,4 +106,6 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> object:
+    if name in _DEFERRED:
+        return getattr(_import_module(_DEFERRED[name]), name)
     raise _checks.missing_name(name, __all__)

@@ -1,7 +1,6 @@
 """EASE: a dense item x item regression with a closed form."""
 
 import numpy as np
-import scipy.linalg
 from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Positive, Range
@@ -68,6 +67,8 @@ def _negate_and_invert(matrix: Array) -> None:
     It takes as many operations as LAPACK's Cholesky inverse, but as matrix products that threads can share in a
     fixed way and that Ctrl-C can come between. Only the lower triangle is kept up to date until the end.
     """
+    import scipy.linalg
+
     tiles = [slice(start, min(start + _TILE, len(matrix))) for start in range(0, len(matrix), _TILE)]
 
     def sweep(pivot: slice) -> None:
