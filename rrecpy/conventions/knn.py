@@ -41,14 +41,12 @@ class FixedNeighbours(Scorer):
 
     def counter(self, positive_threshold: float) -> BlockScorer:
         """Rated items score below all others, and so fill a list that runs short."""
-        liked, neighbours = (
-            self.ratings.where(self.ratings.values >= positive_threshold).pattern(),
-            self.neighbours.pattern(),
-        )
+        liked = self.ratings.where(self.ratings.values >= positive_threshold).pattern()
+        neighbours, rated = self.neighbours.pattern(), self.ratings.pattern().to_scipy(self.n_items)
 
         def block(users: Array) -> Array:
             counts = self._sums(users, neighbours, self._own(liked, users))
-            counts[self.ratings.pattern().to_scipy(self.n_items)[users].nonzero()] = -1
+            counts[rated[users].nonzero()] = -1
             return counts
 
         return block
@@ -72,7 +70,7 @@ def ibknn(
     co_rated_threshold: Count = 2,
 ) -> Scorer:
     """The weighted mean of the user's raw ratings of the item's fixed neighbours."""
-    rows = _centred(train.rows, row_means(train.rows)) if sim_funct == "adjcos" else train.rows
+    rows = train.rows.adjusted(row_offsets=row_means(train.rows)) if sim_funct == "adjcos" else train.rows
     neighbours = _nearest(rows.transposed(len(train.items)), rows, neigh, co_rated_threshold)
     return FixedNeighbours(len(train.items), "item", neighbours, np.empty(0), train.rows, train.rows)
 
@@ -87,14 +85,10 @@ def ubknn(
 ) -> Scorer:
     """The user's mean, plus the weighted mean offset of the user's fixed neighbours."""
     means = row_means(train.rows)
-    offsets = _centred(train.rows, means)
+    offsets = train.rows.adjusted(row_offsets=means)
     rows = offsets if sim_funct == "pearson" else train.rows
     neighbours = _nearest(rows, rows.transposed(len(train.items)), neigh, co_rated_threshold)
     return FixedNeighbours(len(train.items), "user", neighbours, means, train.rows, offsets)
-
-
-def _centred(rows: Rows, means: Array) -> Rows:
-    return rows.adjusted(row_offsets=means)
 
 
 def _nearest(vectors: Rows, transposed: Rows, neigh: int, threshold: int) -> Rows:

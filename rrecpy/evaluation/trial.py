@@ -51,14 +51,14 @@ class Trial:
 
     def measure_errors(self, predicted: Predicted) -> Measures:
         """MAE and RMSE, by user and pooled, and the share of fallbacks."""
-        users = self._test_users()
+        users = self.test_users()
         per_user = {name: metric(predicted)[users] for name, metric in self.convention.user_errors.items()}
         pooled = {name: metric(predicted) for name, metric in POOLED_ERRORS.items()}
         return Measures(users, per_user, means(per_user) | pooled | {"fallback": float(predicted.fell_back.mean())})
 
     def recommend(self, top_n: int, ranking: Ranking) -> Lists:
         """A list for every test user."""
-        return self.model.lists(self._test_users(), top_n, ranking)
+        return self.model.lists(self.test_users(), top_n, ranking)
 
     def judge(self, lists: Lists, top_n: int, ranking: Ranking, alpha: float) -> Judged:
         """Look up the first `top_n` items of each list in the test set."""
@@ -100,7 +100,8 @@ class Trial:
             {"fold": self.fold.number, "user": self.fold.test.users[measures.users]} | measures.per_user
         )
 
-    def _test_users(self) -> Array:
+    def test_users(self) -> Array:
+        """The positions of the users who are tested in this fold."""
         return np.flatnonzero(self.convention.counts(self.fold.test.user_counts))
 
     def _relevant(self, ranking: Ranking) -> Array:

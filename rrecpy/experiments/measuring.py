@@ -46,7 +46,7 @@ def measure(trial: Trial, request: Request) -> Outcome:
     predicted = trial.predict(request.fills_gaps) if request.predicts else None
     longest = max((metric.top_n or 0 for metric in request.metrics), default=0)
     lists = trial.recommend(longest, request.ranking) if longest else None
-    users = np.flatnonzero(trial.convention.counts(test.user_counts))
+    users = trial.test_users()
     overall: dict[str, float] = {}
     per_user = {}
     for measures in _measures(trial, request, predicted, lists):

@@ -51,7 +51,7 @@ class NeighbourScorer(Scorer):
 
     @lazy
     def list_similarity(self) -> Similarity:
-        return self._similarity(self.list_sim_funct)
+        return self.similarity if self.list_sim_funct == self.sim_funct else self._similarity(self.list_sim_funct)
 
     def _similarity(self, sim_funct: str) -> Similarity:
         raise NotImplementedError
@@ -152,10 +152,6 @@ class UserNeighbours(NeighbourScorer):
         averages = neighbour_averages(self.similarity, pairs, self._offsets, self.neigh, self.signed)
         return user_means(self.profiles)[users] + averages
 
-    def neighbours_of(self, users: Array) -> Rows:
-        """The neighbours of these users alone, a row for each."""
-        return nearest(self.list_similarity, users, self.neigh)
-
     def ranker(self) -> BlockScorer:
         return self._votes(self.train.rows, weighted=True)
 
@@ -165,10 +161,10 @@ class UserNeighbours(NeighbourScorer):
 
     def _votes(self, voters: Rows, weighted: bool) -> BlockScorer:
         """An item's score is the weight summed over those of the user's neighbours who have it."""
-        voters, _ = voters.pattern(), self.list_similarity  # Derive it once, before the blocks share it.
+        voters, similarity = voters.pattern(), self.list_similarity
 
         def block(users: Array) -> Array:
-            neighbours = self.neighbours_of(users)
+            neighbours = nearest(similarity, users, self.neigh)
             weights = neighbours if weighted else neighbours.pattern()
             return sparse_product(weights, np.arange(len(users)), voters, self.n_items, np.nan)
 
