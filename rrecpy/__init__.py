@@ -9,12 +9,10 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from rrecpy.algorithms.model import Model
 from rrecpy.algorithms.parameters import Range
 from rrecpy.algorithms.registry import Algorithm, algorithm, list_algorithms, register_algorithm
-from rrecpy.charts import compare_chart, data_chart, eval_chart, histogram
-from rrecpy.conventions.stream import RStream
-from rrecpy.data.define import define_data
+from rrecpy.choosing.comparison import compare
+from rrecpy.choosing.tuning import tune
 from rrecpy.data.describe import (
     col_averages,
     col_ratings,
@@ -24,20 +22,22 @@ from rrecpy.data.describe import (
     sparsity,
     summary,
 )
-from rrecpy.data.movielens import load_movielens
 from rrecpy.data.ratings import Ratings
-from rrecpy.data.read import read_ratings
 from rrecpy.data.sample import sample_ratings
 from rrecpy.evaluation.predictions import eval_pred
 from rrecpy.evaluation.recommendations import eval_rec, get_auc
 from rrecpy.evaluation.single_lists import eval_ndcg, rank_score
+from rrecpy.models.model import Model
 from rrecpy.models.predicting import predict
 from rrecpy.models.recommending import recommend, recommend_hpr, recommend_mf
 from rrecpy.models.storage import load_model, save_model
 from rrecpy.models.training import rrecsys
+from rrecpy.reading.define import define_data
+from rrecpy.reading.movielens import load_movielens
+from rrecpy.reading.read import read_ratings
+from rrecpy.replay.stream import RStream
+from rrecpy.reports.charts import compare_chart, data_chart, eval_chart, histogram
 from rrecpy.runtime import checks as _checks
-from rrecpy.selection.comparison import compare
-from rrecpy.selection.tuning import tune
 from rrecpy.splits.folds import EvalModel
 from rrecpy.splits.holdouts import crossfold, holdout
 from rrecpy.splits.kfold import eval_model, given_split

@@ -5,11 +5,11 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.factors import Ridge, rating_factors
 from rrecpy.algorithms.solvers.least_squares import WARM_ITERATIONS, alternate, make_side
-from rrecpy.algorithms.training import iterate, random_factors, standardise
+from rrecpy.algorithms.solvers.steps import iterate, random_factors
 from rrecpy.data.ratings import Ratings
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.factors import Ridge, rating_factors, standardise
 
 
 @register_algorithm(
@@ -28,7 +28,7 @@ def als(
     penalty: Positive = 8,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
-) -> Scorer:
+) -> CoreScorer:
     """mean + b_u + b_i + p_u . q_i, fitted to standardised ratings.
 
     The squared parameters of a user or item with n ratings weigh `penalty` + n * `reg_coef`.

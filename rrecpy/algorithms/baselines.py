@@ -7,21 +7,22 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import NonNegative
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.bias import BiasScorer, fit_biases, item_means, user_means
 from rrecpy.data.ratings import Ratings
 from rrecpy.runtime.draws import new_key, random_bits
 from rrecpy.runtime.jit import kernel
-from rrecpy.runtime.values import Array
+from rrecpy.runtime.values import Array, stored
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.bias import BiasScorer, fit_biases, item_means, user_means
 
 
 @register_algorithm("global_average", needs_ratings=True)
-def global_average(train: Ratings, rng: Generator) -> Scorer:
+def global_average(train: Ratings, rng: Generator) -> CoreScorer:
     """The mean of all training ratings."""
     mean = float(train.rows.values.mean())
     return fit_biases(train, np.full(len(train.items), mean), unknown_item=mean)
 
 
+@stored("user means")
 @dataclass(frozen=True, eq=False)
 class UserMeans(BiasScorer):
     """Each user's mean, for every item."""
@@ -31,13 +32,13 @@ class UserMeans(BiasScorer):
 
 
 @register_algorithm("user_average", needs_ratings=True)
-def user_average(train: Ratings, rng: Generator) -> Scorer:
+def user_average(train: Ratings, rng: Generator) -> CoreScorer:
     """The mean of the user's training ratings."""
     return UserMeans(len(train.items), user_means(train), np.zeros(len(train.items)), None, np.nan, 0.0)
 
 
 @register_algorithm("item_average", needs_ratings=True)
-def item_average(train: Ratings, rng: Generator) -> Scorer:
+def item_average(train: Ratings, rng: Generator) -> CoreScorer:
     """The mean of the item's training ratings."""
     return fit_biases(train, item_means(train))
 
@@ -48,7 +49,7 @@ def item_average(train: Ratings, rng: Generator) -> Scorer:
     search={"damping": [0, 1, 2, 5, 10, 25]},
     needs_ratings=True,
 )
-def persmean(train: Ratings, rng: Generator, *, damping: NonNegative = 0) -> Scorer:
+def persmean(train: Ratings, rng: Generator, *, damping: NonNegative = 0) -> CoreScorer:
     """m_i + b_u, as in LensKit: the item's mean, plus the user's mean offset from their items' means.
 
     Both means count `damping` more ratings with an offset of 0. It predicts for cold users and items too.
@@ -58,13 +59,14 @@ def persmean(train: Ratings, rng: Generator, *, damping: NonNegative = 0) -> Sco
 
 
 @register_algorithm("popular", task="ranking")
-def popular(train: Ratings, rng: Generator) -> Scorer:
+def popular(train: Ratings, rng: Generator) -> CoreScorer:
     """The item's number of training ratings."""
     return fit_biases(train, train.item_counts.astype(np.float64), unknown_item=0.0)
 
 
+@stored("random")
 @dataclass(frozen=True, eq=False)
-class RandomScorer(Scorer):
+class RandomScorer(CoreScorer):
     """A uniform score that is fixed by the key, the user and the item."""
 
     key: int
@@ -74,12 +76,12 @@ class RandomScorer(Scorer):
         _fill_uniform(self.key, users.astype(np.int64), scores)
         return scores
 
-    def for_users(self, history: Ratings) -> Scorer:
+    def for_users(self, history: Ratings) -> CoreScorer:
         return self
 
 
 @register_algorithm("random", task="ranking")
-def random(train: Ratings, rng: Generator) -> Scorer:
+def random(train: Ratings, rng: Generator) -> CoreScorer:
     """A random order for each user: the floor for every metric."""
     return RandomScorer(len(train.items), new_key(rng))
 

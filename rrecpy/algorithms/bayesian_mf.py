@@ -8,16 +8,16 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, NonNegative
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.factors import Ridge, rating_factors
 from rrecpy.algorithms.solvers.normal_equations import accumulate, row_spans
-from rrecpy.algorithms.training import iterate, random_factors, require_factor_memory, standardise
+from rrecpy.algorithms.solvers.steps import iterate, random_factors, require_factor_memory
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.simd import add_scaled, clear, copy_scaled, dot, padded_copy, padded_zeros
 from rrecpy.runtime.threads import parallel_map
 from rrecpy.runtime.values import Array
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.factors import Ridge, rating_factors, standardise
 
 _BURN_IN = 0.1  # The share of the steps that is discarded.
 # The model holds at most this many pairs of factor matrices, each the mean of a run of consecutive samples.
@@ -58,7 +58,7 @@ def bayesian_mf(
     steps: Count = 100,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
-) -> Scorer:
+) -> CoreScorer:
     """The posterior mean of mean + b_u + b_i + p_u . q_i. The priors and the noise are sampled too: nothing to tune.
 
     Beyond the paper, a prior's mean is linear in the logarithm of the user's or item's number of ratings, so that a

@@ -10,22 +10,23 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.factors import RankingFactors, ranking_terms
-from rrecpy.algorithms.training import iterate, random_factors
+from rrecpy.algorithms.solvers.steps import iterate, random_factors
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.draws import new_key, random_below
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.simd import LANES, fetch, load, padded_zeros, store, total, zeros
 from rrecpy.runtime.threads import parallel_map, portion, serial_map, spans
-from rrecpy.runtime.values import Array
+from rrecpy.runtime.values import Array, stored
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.factors import RankingFactors, ranking_terms
 
 _NO_ITEM = 2**32 - 1
 _TASK_SAMPLES = 200_000
 _AHEAD = 6  # How many samples ahead factors are fetched.
 
 
+@stored("pairwise factors")
 @dataclass(frozen=True, eq=False)
 class PairwiseFactors(RankingFactors):
     """A new user's factors come from the same descent, with the items' held still."""
@@ -34,7 +35,7 @@ class PairwiseFactors(RankingFactors):
     reg_u: float
     steps: int
 
-    def for_users(self, history: Ratings) -> Scorer:
+    def for_users(self, history: Ratings) -> CoreScorer:
         is_known = np.isfinite(self.item_terms)
         history = history.where(is_known[history.rows.indices])
         factors = padded_zeros(len(history.users), self.k), self.item_factors.copy()
@@ -69,7 +70,7 @@ def bpr(
     random_init: Flag = True,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
-) -> Scorer:
+) -> CoreScorer:
     """p_u . q_i, fitted so that sigmoid(p_u . (q_i - q_j)) is high for each interaction i and a random other item j.
 
     A step visits each interaction once. Without `random_init` the start is the same for every seed: it is not

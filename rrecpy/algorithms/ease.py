@@ -5,13 +5,13 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.products import DenseLinearScorer, dense_product, gram_matrix, require_item_square
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.simd import padded_copy, padded_zeros
 from rrecpy.runtime.threads import parallel_map, portion, serial_map
 from rrecpy.runtime.values import Array
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.products import DenseLinearScorer, dense_product, gram_matrix, require_item_square
 
 _TILE = 256
 _FLOAT32_CONDITION = 2e4  # Up to this condition number, float32 keeps about four digits of the weights.
@@ -19,7 +19,7 @@ _FEW_ITEMS = 1000  # Up to here, float64 takes no time worth saving.
 
 
 @register_algorithm("ease", task="ranking", reference="Steck 2019", search={"reg_coef": Range(10.0, 5000.0)})
-def ease(train: Ratings, rng: Generator, *, reg_coef: Positive = 400) -> Scorer:
+def ease(train: Ratings, rng: Generator, *, reg_coef: Positive = 400) -> CoreScorer:
     """x_u B, where B_ij = -P_ij / P_jj off the diagonal and P is the inverse of X'X + `reg_coef` I."""
     (users, items), interactions = train.shape, train.rows.pattern()
     # The condition number is at most the largest row sum of X'X, over reg_coef.

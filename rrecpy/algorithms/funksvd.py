@@ -7,15 +7,15 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.factors import Ridge, rating_factors
+from rrecpy.algorithms.solvers.steps import iterate, random_factors
 from rrecpy.algorithms.solvers.strata import Passes, Strata, next_block, shuffled
-from rrecpy.algorithms.training import iterate, random_factors, standardise
 from rrecpy.data.ratings import Ratings
 from rrecpy.runtime.jit import kernel
 from rrecpy.runtime.rounds import finish
 from rrecpy.runtime.simd import LANES, load, multiply_add, prefetch, store, total, width_of, zeros
 from rrecpy.runtime.values import Array
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.factors import Ridge, rating_factors, standardise
 
 # The columns of a user's or item's state: its bias, and what an update keeps of the bias and of the factors.
 BIAS, KEEP_BIAS, KEEP_FACTORS = range(3)
@@ -43,7 +43,7 @@ def funksvd(
     biases: Flag = True,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
-) -> Scorer:
+) -> CoreScorer:
     """mean + b_u + b_i + p_u . q_i, fitted to standardised ratings in a shuffled order.
 
     The squared factors of a user or item with n ratings weigh `penalty` + n * `reg_coef`. A user's bias

@@ -6,9 +6,9 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.neighbours import ItemNeighbours, UserNeighbours
 from rrecpy.data.ratings import Ratings
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.neighbours import ItemNeighbours, UserNeighbours
 
 SimFunct = Literal["cos", "adjcos", "pearson", "residual", "jaccard"]
 _SEARCH = {"neigh": Range(5, 300)}
@@ -22,7 +22,7 @@ def ibknn(
     neigh: Count = 30,
     sim_funct: SimFunct | None = None,
     co_rated_threshold: Count = 1,
-) -> Scorer:
+) -> CoreScorer:
     """The item's mean, plus the user's weighted mean offset on the `neigh` most similar items that they rated."""
     return ItemNeighbours(len(train.items), train, train, neigh, *_measures(train, sim_funct), co_rated_threshold)
 
@@ -35,7 +35,7 @@ def ubknn(
     neigh: Count = 30,
     sim_funct: SimFunct | None = None,
     co_rated_threshold: Count = 1,
-) -> Scorer:
+) -> CoreScorer:
     """The user's mean, plus the weighted mean offset of the `neigh` most similar users who rated the item."""
     return UserNeighbours(len(train.items), train, train, neigh, *_measures(train, sim_funct), co_rated_threshold)
 
@@ -47,7 +47,7 @@ def ubknn(
     leaves_gaps=True,
     needs_ratings=True,
 )
-def lenskit_itemitem(train: Ratings, rng: Generator, *, neigh: Count = 20) -> Scorer:
+def lenskit_itemitem(train: Ratings, rng: Generator, *, neigh: Count = 20) -> CoreScorer:
     """Java LensKit's item-item: ibknn on offsets from item means, where negative similarities fill spare places."""
     return ItemNeighbours(len(train.items), train, train, neigh, "pearson", "pearson", signed=True)
 

@@ -7,21 +7,22 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import BlockScorer, Scorer
-from rrecpy.algorithms.scorers.bias import fit_biases, item_means, unless_cold
-from rrecpy.algorithms.scorers.factors import FactorScorer, RatingFactors, Ridge
+from rrecpy.algorithms.solvers.steps import iterate, require_factor_memory
 from rrecpy.algorithms.solvers.strata import Passes, in_given_order, next_block, shuffled
-from rrecpy.algorithms.training import diverged, iterate, require_factor_memory
 from rrecpy.data.ratings import Ratings
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.rounds import finish
 from rrecpy.runtime.simd import multiply_add, padded_copy, padded_zeros
 from rrecpy.runtime.threads import portion
-from rrecpy.runtime.values import Array
+from rrecpy.runtime.values import Array, stored
+from rrecpy.scorers.base import BlockScorer, CoreScorer, diverged
+from rrecpy.scorers.bias import fit_biases, item_means, unless_cold
+from rrecpy.scorers.factors import FactorScorer, RatingFactors, Ridge
 
 _START = 0.1
 
 
+@stored("clamped factors")
 @dataclass(frozen=True, eq=False)
 class ClampedFactors(RatingFactors):
     """Predictions are clamped to [low, high] after each feature. Lists rank the plain sum."""
@@ -36,7 +37,7 @@ class ClampedFactors(RatingFactors):
         return predictions
 
     def block(self, users: Array) -> Array:
-        return Scorer.block(self, users)
+        return CoreScorer.block(self, users)
 
     def ranker(self) -> BlockScorer:
         return lambda users: FactorScorer.block(self, users)
@@ -60,7 +61,7 @@ def lenskit_funksvd(
     shuffle: Flag = True,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
-) -> Scorer:
+) -> CoreScorer:
     """persmean plus `k` features, each trained for `steps` passes while the later ones stay at their start of 0.1."""
     require_factor_memory(sum(train.shape), k)
     baseline = fit_biases(train, item_means(train, damping), damping)

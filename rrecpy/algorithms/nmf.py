@@ -7,16 +7,16 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.factors import Ridge, rating_factors
 from rrecpy.algorithms.solvers.normal_equations import accumulate, row_spans
-from rrecpy.algorithms.training import iterate, random_factors, standardise
+from rrecpy.algorithms.solvers.steps import iterate, random_factors
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import kernel
 from rrecpy.runtime.simd import dot, padded_zeros
 from rrecpy.runtime.threads import parallel_map
 from rrecpy.runtime.values import Array
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.factors import Ridge, rating_factors, standardise
 
 _SWEEPS = 3
 
@@ -36,7 +36,7 @@ def nmf(
     reg_coef: Positive = 0.035,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
-) -> Scorer:
+) -> CoreScorer:
     """p_u . q_i with no negative factor, by alternating coordinate descent on ratings scaled to a mean square of 1.
 
     The squared factors of a user or item with n ratings weigh n * `reg_coef`. A scale that starts below 0,

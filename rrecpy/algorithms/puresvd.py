@@ -7,21 +7,22 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.factors import RankingFactors, ranking_terms
-from rrecpy.algorithms.scorers.products import dense_product
-from rrecpy.algorithms.training import require_factor_memory
+from rrecpy.algorithms.solvers.steps import require_factor_memory
 from rrecpy.data.ratings import Ratings
 from rrecpy.runtime.simd import padded_copy
 from rrecpy.runtime.threads import portion
-from rrecpy.runtime.values import Array
+from rrecpy.runtime.values import Array, stored
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.factors import RankingFactors, ranking_terms
+from rrecpy.scorers.products import dense_product
 
 
+@stored("projected factors")
 @dataclass(frozen=True, eq=False)
 class ProjectedFactors(RankingFactors):
     """A user's factors are the sum of their items' factors."""
 
-    def for_users(self, history: Ratings) -> Scorer:
+    def for_users(self, history: Ratings) -> CoreScorer:
         users = np.arange(len(history.users))
         return self.with_users(history, dense_product(history.rows.pattern(), users, self.item_factors))
 
@@ -29,7 +30,7 @@ class ProjectedFactors(RankingFactors):
 @register_algorithm(
     "puresvd", task="ranking", reference="Cremonesi, Koren and Turrin 2010", search={"k": Range(4, 200)}
 )
-def puresvd(train: Ratings, rng: Generator, *, k: Count = 20) -> Scorer:
+def puresvd(train: Ratings, rng: Generator, *, k: Count = 20) -> CoreScorer:
     """x_u V V', where V holds the `k` leading right singular vectors of the interaction matrix."""
     from scipy.sparse.linalg import LinearOperator, eigsh
 

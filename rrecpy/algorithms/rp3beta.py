@@ -5,11 +5,11 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.products import SparseLinearScorer, sparse_product
-from rrecpy.algorithms.scorers.selection import largest_in_rows
 from rrecpy.data.ratings import Ratings
 from rrecpy.runtime.values import Array
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.largest import largest_in_rows
+from rrecpy.scorers.products import SparseLinearScorer, sparse_product
 
 
 @register_algorithm(
@@ -24,7 +24,7 @@ from rrecpy.runtime.values import Array
 )
 def rp3beta(
     train: Ratings, rng: Generator, *, neigh: Count = 200, power: Positive = 1, beta: NonNegative = 0.5
-) -> Scorer:
+) -> CoreScorer:
     """x_u W, where W_ji = sum over users v with both items of (n_j * n_v)^-`power`, over n_i^`beta`.
 
     The n are numbers of interactions; `power` is the paper's alpha. Each item j keeps its `neigh` largest weights.

@@ -5,15 +5,15 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, NonNegative, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.products import SparseLinearScorer, gram_matrix, require_item_square
-from rrecpy.algorithms.scorers.selection import largest_in_rows
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import kernel
 from rrecpy.runtime.simd import add_scaled, padded_zeros
 from rrecpy.runtime.threads import parallel_map, portion, spans
 from rrecpy.runtime.values import Array
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.largest import largest_in_rows
+from rrecpy.scorers.products import SparseLinearScorer, gram_matrix, require_item_square
 
 _TASK_CELLS = 4e6
 
@@ -34,7 +34,7 @@ def slim(
     steps: Count = 100,
     tolerance: NonNegative = 1e-5,
     min_steps: Count = 1,
-) -> Scorer:
+) -> CoreScorer:
     """x_u W, where column i of W minimises |x_i - X w|^2 / 2 + `reg_coef` |w|^2 / 2 + `l1_coef` |w|_1, with w >= 0.
 
     Only the `neigh` other items with the largest cosine to i may have a weight (the paper's fsSLIM). Coordinate

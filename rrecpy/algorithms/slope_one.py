@@ -13,15 +13,14 @@ import numpy as np
 from numpy.random import Generator
 
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer, group_pairs
-from rrecpy.algorithms.scorers.bias import ratio
-from rrecpy.algorithms.scorers.products import dense_product, fetch_ahead, product_costs
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.simd import multiply_add, padded_copy
 from rrecpy.runtime.threads import parallel_map, spans
-from rrecpy.runtime.values import Array, lazy
+from rrecpy.runtime.values import Array, lazy, ratio, stored
+from rrecpy.scorers.base import CoreScorer, group_pairs
+from rrecpy.scorers.products import dense_product, fetch_ahead, product_costs
 
 _TASK_ADDITIONS = 2e6
 
@@ -35,8 +34,9 @@ class _Rectangles(NamedTuple):
     others: int
 
 
+@stored("slope one")
 @dataclass(frozen=True, eq=False)
-class SlopeOne(Scorer):
+class SlopeOne(CoreScorer):
     """`extra_weight` is added to every divisor; it is 0 in the published model."""
 
     train: Ratings
@@ -45,7 +45,7 @@ class SlopeOne(Scorer):
 
     block_cells: ClassVar[int] = 1  # The least number of users: a block also needs users x all users.
 
-    def for_users(self, history: Ratings) -> Scorer:
+    def for_users(self, history: Ratings) -> CoreScorer:
         return replace(self, profiles=history)
 
     @lazy
@@ -88,7 +88,7 @@ class SlopeOne(Scorer):
 
 
 @register_algorithm("slope_one", reference="Lemire and Maclachlan 2005", needs_ratings=True)
-def slope_one(train: Ratings, rng: Generator) -> Scorer:
+def slope_one(train: Ratings, rng: Generator) -> CoreScorer:
     """The user's ratings plus the items' mean differences, weighted by how many users rated both."""
     return SlopeOne(len(train.items), train, train)
 

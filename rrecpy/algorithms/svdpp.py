@@ -9,10 +9,7 @@ from numpy.random import Generator
 from rrecpy.algorithms.funksvd import BIAS, KEEP_BIAS, KEEP_FACTORS, USER_BIAS_SHARE, new_states
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.factors import Ridge, rating_factors
-from rrecpy.algorithms.scorers.products import dense_product
-from rrecpy.algorithms.training import iterate, random_factors, standardise
+from rrecpy.algorithms.solvers.steps import iterate, random_factors
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows, make_rows
 from rrecpy.runtime.draws import new_key, shuffled_ranks
@@ -20,6 +17,9 @@ from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.simd import LANES, add_scaled, clear, copy_scaled, dot, load, padded_zeros, store
 from rrecpy.runtime.threads import serial_map
 from rrecpy.runtime.values import Array
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.factors import Ridge, rating_factors, standardise
+from rrecpy.scorers.products import dense_product
 
 _TASK_RATINGS = 1_000_000
 
@@ -41,7 +41,7 @@ def svdpp(
     penalty: NonNegative = 10,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
-) -> Scorer:
+) -> CoreScorer:
     """mean + b_u + b_i + q_i . (p_u + sum of y_j over the user's n items / sqrt(n)), on standardised ratings.
 
     The descent goes user by user, and moves the y_j once for each user, by the sum of their gradients: so a pass

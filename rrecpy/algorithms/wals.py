@@ -8,8 +8,6 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.scorers.base import Scorer
-from rrecpy.algorithms.scorers.factors import RankingFactors, ranking_terms
 from rrecpy.algorithms.solvers.least_squares import (
     WARM_ITERATIONS,
     alternate,
@@ -17,14 +15,17 @@ from rrecpy.algorithms.solvers.least_squares import (
     make_side,
     solve,
 )
-from rrecpy.algorithms.training import iterate, random_factors
+from rrecpy.algorithms.solvers.steps import iterate, random_factors
 from rrecpy.data.ratings import Ratings
 from rrecpy.runtime.simd import padded_zeros
-from rrecpy.runtime.values import Array
+from rrecpy.runtime.values import Array, stored
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.factors import RankingFactors, ranking_terms
 
 Scheme = Literal["uni", "uo", "io", "co"]
 
 
+@stored("weighted factors")
 @dataclass(frozen=True, eq=False)
 class WeightedFactors(RankingFactors):
     """A new user's factors are the exact solution of the same least squares, given the items'."""
@@ -34,7 +35,7 @@ class WeightedFactors(RankingFactors):
     item_weights: Array
     reg_coef: float
 
-    def for_users(self, history: Ratings) -> Scorer:
+    def for_users(self, history: Ratings) -> CoreScorer:
         history = history.where(np.isfinite(self.item_terms)[history.rows.indices])
         missing = _user_weights(history, self.user_weight, self.weight_per_interaction)
         factors, shape = padded_zeros(len(history.users), self.k), np.ones(self.k)
@@ -61,7 +62,7 @@ def wals(
     delta: Positive = 0.25,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
-) -> Scorer:
+) -> CoreScorer:
     """p_u . q_i, fitted to 1 with weight 1 at interactions, and to 0 elsewhere with a weight that averages `delta`.
 
     That weight is uniform ("uni"), proportional to the user's interactions ("uo") or to the users that the item

@@ -1,1 +1,1 @@
-"""Input becomes one sparse `Ratings` value. Ids end here; positions go on."""
+"""The `Ratings` value: its ids, statistics and filters, and a synthetic sample."""

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rrecpy.data.blocks import in_blocks, take
-from rrecpy.data.roles import find_roles
-from rrecpy.data.table import as_table
+from rrecpy.runtime.blocks import in_blocks, take
 from rrecpy.runtime.values import Array
 
 # An integer that prints back as the same text: no leading zero, no plus sign.
@@ -38,13 +36,6 @@ def union(a: pd.Index, b: pd.Index) -> pd.Index:
         a, b = _as_integers(a), _as_integers(b)
     a, b = _comparable(a, b)
     return encode(a.append(b), "user or item")[1]
-
-
-def id_columns(frame: Any) -> tuple[pd.Series, pd.Series]:
-    """The user and item columns of a table or array, by their usual names or else by position."""
-    table = as_table(frame)
-    roles = find_roles(table, {}, ("user", "item"))
-    return table.cells[roles["user"]].rename("user"), table.cells[roles["item"]].rename("item")
 
 
 def encode(column: Any, what: str, written: bool = False) -> tuple[Array, pd.Index]:

@@ -8,11 +8,13 @@ import pandas as pd
 import scipy.sparse
 
 from rrecpy.data.display import describe
-from rrecpy.data.rows import Rows, make_rows
-from rrecpy.data.selection import as_mask
-from rrecpy.runtime.values import Array, frozen, lazy
+from rrecpy.data.events import Events
+from rrecpy.data.masks import as_mask
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.values import UNSAVED, Array, frozen, lazy, stored
 
 
+@stored("scale")
 @dataclass(frozen=True)
 class Scale:
     """What the user declared about the rating scale. None stands for undeclared."""
@@ -22,6 +24,7 @@ class Scale:
     precision: float | None = None
 
 
+@stored("ratings")
 @dataclass(frozen=True, eq=False, repr=False)
 class Ratings:
     """A data set, as `define_data`, `read_ratings` and `sample_ratings` return it.
@@ -45,6 +48,10 @@ class Ratings:
         For a training set, how its test set was held out; tuning splits it the same way.
     sources : tuple of str
         The files that it was read from, which no output may replace.
+    ordered : bool
+        Whether `timestamps` give only the order of each user's own events, on no common clock.
+    events : Events or None
+        Every event, where pairs repeat and have timestamps. Saved models leave it out.
     """
 
     rows: Rows
@@ -56,6 +63,8 @@ class Ratings:
     notes: tuple[str, ...] = ()
     split_order: Literal["random", "user_time", "time"] = "random"
     sources: tuple[str, ...] = ()
+    ordered: bool = False
+    events: Events | None = field(default=None, metadata=UNSAVED)
 
     def __post_init__(self) -> None:
         if self.timestamps is not None and self.timestamps.flags.writeable:
@@ -113,8 +122,26 @@ class Ratings:
 
     def where(self, keep: Array) -> "Ratings":
         """The entries of `rows` for which `keep` is true, among the same users and items."""
+        keep = np.asarray(keep)
+        if keep.dtype != bool or keep.shape != (self.size,):
+            raise ValueError(
+                f"where needs True or False for each of the {self.size:,} ratings, not {keep.dtype} of shape "
+                f"{keep.shape}. To choose users or items, write d[users, :] or d[:, items]."
+            )
         timestamps = None if self.timestamps is None else self.timestamps[keep]
-        return replace(self, rows=self.rows.where(keep), timestamps=timestamps, notes=())
+        events = self.events and self.events.where(np.append(keep, True)[self.events.entries_in(self.rows)])
+        return replace(self, rows=self.rows.where(keep), timestamps=timestamps, events=events, notes=())
+
+    def on_axes(self, users: pd.Index, items: pd.Index, user_places: Array, item_places: Array) -> "Ratings":
+        """These ratings among other ids. The places are each present user's and item's there; -1 drops one."""
+
+        def moved(part: Any) -> Any:
+            rows, origins = part.rows.moved(user_places, item_places, len(users))
+            return replace(part, rows=rows, timestamps=None if part.timestamps is None else part.timestamps[origins])
+
+        if (len(user_places), len(item_places)) != self.shape:
+            raise ValueError("on_axes needs a place for each user and each item.")
+        return replace(moved(self), users=users, items=items, events=self.events and moved(self.events))
 
     def to_frame(self) -> pd.DataFrame:
         """A new long table: user, item, rating and, if the data have them, timestamp."""
@@ -146,13 +173,11 @@ class Ratings:
         if not isinstance(key, tuple) or len(key) != 2:
             raise TypeError("Select both users and items, as in d[mask, :]. For a table, call d.to_frame().")
         users, items = as_mask(key[0], self.users, "user"), as_mask(key[1], self.items, "item")
-        kept = self.where(self.rows.spread(users) & items[self.rows.indices])
+        places = (np.where(mask, np.cumsum(mask) - 1, -1) for mask in (users, items))
+        kept = self.on_axes(self.users[users], self.items[items], *places)
         if not kept.size:
             raise ValueError("No ratings are left among the chosen users and items. Choose more of them.")
-        indptr = kept.rows.indptr[np.append(True, users)]
-        rows = make_rows(indptr, (np.cumsum(items) - 1)[kept.rows.indices], kept.rows.values)
-        notes = (*self.notes, f"A subset: {kept.size:,} of {self.size:,} ratings.")
-        return replace(kept, rows=rows, users=self.users[users], items=self.items[items], notes=notes)
+        return replace(kept, notes=(*self.notes, f"A subset: {kept.size:,} of {self.size:,} ratings."))
 
     def __repr__(self) -> str:
         return describe(self)

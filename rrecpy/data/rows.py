@@ -6,9 +6,10 @@ import numpy as np
 import scipy.sparse
 
 from rrecpy.runtime.jit import kernel
-from rrecpy.runtime.values import Array, frozen
+from rrecpy.runtime.values import Array, frozen, require_shape, stored
 
 
+@stored("rows")
 class Rows(NamedTuple):
     """Compressed sparse rows. Positions are unsigned, which spares kernels the test for negative ones."""
 
@@ -35,6 +36,15 @@ class Rows(NamedTuple):
         values = np.empty(len(self.values))
         _adjust(self, *given, values)
         return self.with_values(values)
+
+    def check(self, rows: int, columns: int) -> None:
+        """Raise ValueError unless these are sound rows of that shape."""
+        require_shape(self.indptr, (rows + 1,), np.uint32)
+        require_shape(self.indices, (int(self.indptr[-1]),), np.uint32)
+        if self.indptr[0] or (self.lengths() > self.indptr[-1]).any() or (self.indices >= columns).any():
+            raise ValueError("some positions are out of range")
+        if self.values.ndim != 1 or len(self.values) < len(self.indices) or self.values.dtype != np.float64:
+            raise ValueError("some values are missing")
 
     def lengths(self) -> Array:
         """The number of entries in each row."""
@@ -70,6 +80,15 @@ class Rows(NamedTuple):
     def transposed(self, columns: int) -> "Rows":
         """The columns as rows, each in ascending order."""
         return from_scipy(self.to_scipy(columns).tocsc())
+
+    def moved(self, row_places: Array, column_places: Array, row_count: int) -> tuple["Rows", Array]:
+        """These entries in other rows and columns, sorted again, and where each came from. Place -1 drops them."""
+        rows, columns = self.spread(row_places.astype(np.int32)), column_places.astype(np.int32)[self.indices]
+        origins = np.flatnonzero((rows >= 0) & (columns >= 0))
+        if any((np.diff(places[places >= 0]) < 0).any() for places in (row_places, column_places)):
+            origins = origins[np.argsort(rows[origins].astype(np.int64) << 32 | columns[origins], kind="stable")]
+        indptr = np.append(0, np.cumsum(np.bincount(rows[origins], minlength=row_count)))
+        return make_rows(indptr, columns[origins], self.values[origins]), origins
 
     def where(self, keep: Array) -> "Rows":
         """The entries for which `keep` is true."""

@@ -6,14 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rrecpy.algorithms.model import Model, Ranking
 from rrecpy.algorithms.registry import Algorithm, configure
-from rrecpy.algorithms.scorers.bias import ratio
 from rrecpy.data.ratings import Ratings
 from rrecpy.metrics.auc import count_duels
 from rrecpy.metrics.errors import USER_ERRORS, Predicted
 from rrecpy.metrics.ranking import FOLD_METRICS, USER_METRICS, Judged
-from rrecpy.runtime.values import Array
+from rrecpy.models.model import Model, Ranking
+from rrecpy.runtime.values import Array, ratio
 from rrecpy.splits.seeding import Seeding
 
 

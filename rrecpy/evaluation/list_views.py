@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rrecpy.algorithms.lists import Lists
-from rrecpy.algorithms.model import Ranking
-from rrecpy.algorithms.scorers.bias import ratio
 from rrecpy.evaluation.tables import fold_table, list_table, with_fold
 from rrecpy.evaluation.trial import Measures, Trial
 from rrecpy.metrics.ranking import FOLD_METRICS, USER_METRICS, Judged
+from rrecpy.models.lists import Lists
+from rrecpy.models.model import Ranking
 from rrecpy.runtime.checks import one_of
+from rrecpy.runtime.values import ratio
 from rrecpy.splits.folds import EvalModel
 
 _DEFAULT_USER_METRICS = ("TP", "FP", "TN", "FN", "precision", "recall", "F1", "nDCG", "rankscore")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rrecpy.algorithms.model import Ranking
 from rrecpy.algorithms.registry import Algorithm
 from rrecpy.data.ratings import Ratings
+from rrecpy.models.model import Ranking
 from rrecpy.runtime.checks import number, one_of, whole_number
 
 

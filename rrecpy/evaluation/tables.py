@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from rrecpy.algorithms.lists import Lists
 from rrecpy.algorithms.registry import Algorithm
 from rrecpy.evaluation.runner import convention_of
 from rrecpy.evaluation.trial import Trial
+from rrecpy.models.lists import Lists
 from rrecpy.splits.folds import EvalModel
 
 

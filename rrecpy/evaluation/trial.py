@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rrecpy.algorithms.lists import Lists
-from rrecpy.algorithms.model import Model, Ranking
 from rrecpy.evaluation.convention import CONVENTIONS, Convention
 from rrecpy.metrics.errors import POOLED_ERRORS, Predicted
 from rrecpy.metrics.ranking import Judged
+from rrecpy.models.lists import Lists
+from rrecpy.models.model import Model, Ranking
 from rrecpy.runtime.values import Array
 from rrecpy.splits.folds import Fold
 

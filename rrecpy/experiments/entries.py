@@ -5,8 +5,8 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from rrecpy.algorithms.registry import Algorithm
+from rrecpy.choosing.tuning import Search
 from rrecpy.evaluation.runner import convention_of
-from rrecpy.selection.tuning import Search
 from rrecpy.splits.folds import EvalModel
 
 

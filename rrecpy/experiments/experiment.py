@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rrecpy.algorithms.model import Ranking
 from rrecpy.evaluation.requests import ranking_for
 from rrecpy.evaluation.runner import plan
 from rrecpy.experiments.blame import blaming
@@ -19,6 +18,7 @@ from rrecpy.experiments.metrics import DEFAULT_METRICS, Metric, requested_metric
 from rrecpy.experiments.outputs import checked_paths, write_outputs
 from rrecpy.experiments.result import ExperimentResult, Layout, layout_of
 from rrecpy.experiments.resume import data_digest, job_keys, load_job, save_job, split_digest
+from rrecpy.models.model import Ranking
 from rrecpy.runtime.checks import number, refuse_unknown
 from rrecpy.runtime.threads import run_tasks, thread_count
 from rrecpy.splits.folds import EvalModel

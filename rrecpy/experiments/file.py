@@ -13,17 +13,17 @@ import pandas as pd
 
 from rrecpy.algorithms.parameters import Range
 from rrecpy.algorithms.registry import Algorithm, find
-from rrecpy.data.define import define_data, keywords
-from rrecpy.data.files.text import decoded
-from rrecpy.data.movielens import load_movielens
+from rrecpy.choosing.tuning import tune
 from rrecpy.data.ratings import Ratings
-from rrecpy.data.read import read_ratings
 from rrecpy.data.sample import sample_ratings
 from rrecpy.experiments.blame import blaming
 from rrecpy.experiments.experiment import Experiment, checked_experiment
 from rrecpy.experiments.outputs import TABLES
+from rrecpy.reading.define import define_data, keywords
+from rrecpy.reading.files.text import decoded
+from rrecpy.reading.movielens import load_movielens
+from rrecpy.reading.read import read_ratings
 from rrecpy.runtime.checks import suggestion, whole_number
-from rrecpy.selection.tuning import tune
 from rrecpy.splits.folds import EvalModel
 from rrecpy.splits.holdouts import crossfold, holdout
 from rrecpy.splits.kfold import eval_model, given_split

@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rrecpy.algorithms.lists import Lists
-from rrecpy.algorithms.model import Ranking
-from rrecpy.algorithms.scorers.bias import ratio
 from rrecpy.data import ids
 from rrecpy.evaluation.tables import list_table
 from rrecpy.evaluation.trial import Measures, Trial, means
 from rrecpy.experiments.metrics import Metric, inputs_of
 from rrecpy.metrics.errors import Predicted, ndcg_predict
-from rrecpy.runtime.values import Array
+from rrecpy.models.lists import Lists
+from rrecpy.models.model import Ranking
+from rrecpy.runtime.values import Array, ratio
 
 
 class Request(NamedTuple):

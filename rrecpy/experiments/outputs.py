@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rrecpy.data.text_safety import spreadsheet_safe
 from rrecpy.experiments.blame import blaming
 from rrecpy.experiments.fingerprint import file_digest
 from rrecpy.experiments.result import ExperimentResult
 from rrecpy.runtime.checks import import_extra
 from rrecpy.runtime.files import replacing
+from rrecpy.runtime.text_safety import spreadsheet_safe
 
 # Each argument, and the result's table that it receives.
 TABLES = {"output": "summary", "user_output": "users", "predict_output": "predictions"}

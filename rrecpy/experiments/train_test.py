@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rrecpy.algorithms.registry import Algorithm
-from rrecpy.data.define import keywords
 from rrecpy.experiments.experiment import checked_experiment, failure_report, run_experiment
 from rrecpy.experiments.metrics import DEFAULT_METRICS
 from rrecpy.experiments.result import ExperimentResult
+from rrecpy.reading.define import keywords
 from rrecpy.runtime.checks import refuse_unknown
 from rrecpy.splits.folds import EvalModel
 

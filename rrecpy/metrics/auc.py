@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rrecpy.algorithms.model import Model, Ranking
 from rrecpy.data.rows import Rows
+from rrecpy.models.model import Model, Ranking
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.simd import LANES, lanes_above, lanes_at_least, load, padded
 from rrecpy.runtime.values import Array, frozen

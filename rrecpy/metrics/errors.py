@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rrecpy.algorithms.scorers.bias import ratio
 from rrecpy.data.rows import Rows
-from rrecpy.runtime.values import Array, lazy
+from rrecpy.runtime.values import Array, lazy, ratio
 
 
 @dataclass(frozen=True, eq=False)

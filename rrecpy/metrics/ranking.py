@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rrecpy.algorithms.scorers.bias import ratio
-from rrecpy.runtime.values import Array, lazy
+from rrecpy.runtime.values import Array, lazy, ratio
 
 
 @dataclass(frozen=True, eq=False)

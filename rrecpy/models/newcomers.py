@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from rrecpy.algorithms.model import Model
 from rrecpy.data import ids
-from rrecpy.data.define import define_data
-from rrecpy.data.names import role_of
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import from_scipy
+from rrecpy.models.model import Model
+from rrecpy.reading.define import define_data
+from rrecpy.reading.names import role_of
 
 NEW_USER = "new"
 
@@ -49,7 +49,7 @@ def aligned_history(model: Model, history: Any) -> Ratings | None:
     is_known &= (values == 1) | (not train.binary)
     cells = given.user_positions()[is_known], items[is_known]
     matrix = scipy.sparse.csr_array((values[is_known], cells), shape=(len(given.users), len(train.items)))
-    return replace(given, rows=from_scipy(matrix), items=train.items, timestamps=None)
+    return replace(given, rows=from_scipy(matrix), items=train.items, timestamps=None, events=None)
 
 
 def _as_table(history: Any) -> Any:

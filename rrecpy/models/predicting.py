@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rrecpy.algorithms.model import Model
 from rrecpy.data import ids
 from rrecpy.data.ratings import Ratings
+from rrecpy.models.model import Model
 from rrecpy.models.newcomers import aligned_history, checked_model
+from rrecpy.reading.roles import id_columns
 from rrecpy.runtime.checks import naming_mistakes
 from rrecpy.runtime.memory import require_memory
 from rrecpy.runtime.threads import run_task
@@ -107,7 +108,7 @@ def _positions(pairs: Any, user_ids: pd.Index, item_ids: pd.Index, are_new: bool
         listed = pd.DataFrame(pairs).iloc[:, 0]
         columns = pd.Series(user_ids.repeat(len(listed))), listed
     else:
-        columns = ids.id_columns(pairs)
+        columns = id_columns(pairs)
     found = []
     for what, known, given in zip(("user", "item"), (user_ids, item_ids), columns, strict=True):
         found.append(ids.positions(known, given, what))

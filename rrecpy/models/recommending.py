@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rrecpy.algorithms.model import Model, Ranking
 from rrecpy.data import ids
 from rrecpy.data.ratings import Ratings
 from rrecpy.evaluation.requests import ranking_for
 from rrecpy.evaluation.tables import list_table
+from rrecpy.models.model import Model, Ranking
 from rrecpy.models.newcomers import aligned_history, checked_model
 from rrecpy.runtime.checks import naming_mistakes, whole_number
 from rrecpy.runtime.threads import run_task

@@ -16,14 +16,14 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from rrecpy.algorithms.model import Model
-from rrecpy.algorithms.scorers.base import FunctionScorer, Scorer, Tuning
-from rrecpy.algorithms.scorers.factors import Ridge
 from rrecpy.data.ratings import Ratings, Scale
 from rrecpy.data.rows import Rows
+from rrecpy.models.model import Model
 from rrecpy.models.newcomers import checked_model
 from rrecpy.runtime.files import replacing
 from rrecpy.runtime.values import Array, frozen
+from rrecpy.scorers.base import CoreScorer, FunctionScorer, Tuning
+from rrecpy.scorers.factors import Ridge
 
 FORMAT = "rrecpy model"
 FORMAT_VERSION = 1
@@ -113,7 +113,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 def _classes() -> dict[str, type]:
     """All that a file may name, which is why loading one runs no code of its choosing."""
-    found: list[type] = [Ratings, Scale, Rows, Ridge, Tuning, Model, Scorer]
+    found: list[type] = [Ratings, Scale, Rows, Ridge, Tuning, Model, CoreScorer]
     for kind in found:
         found.extend(kind.__subclasses__())
     return {
@@ -150,7 +150,7 @@ class _Writer:
             names = (
                 Rows._fields
                 if isinstance(value, Rows)
-                else [field.name for field in dataclasses.fields(cast(Any, value))]
+                else [field.name for field in dataclasses.fields(cast(Any, value)) if field.metadata.get("saved", True)]
             )
             return {
                 "class": type(value).__name__,
@@ -160,7 +160,7 @@ class _Writer:
             return {"dict": {name: self.encode(each) for name, each in value.items()}}
         if isinstance(value, list | tuple):
             return {"list" if isinstance(value, list) else "tuple": [self.encode(each) for each in value]}
-        if isinstance(value, Scorer):
+        if isinstance(value, CoreScorer):
             raise TypeError(
                 "A model of your own algorithm holds a Python function, which no file without pickle can store. "
                 "Keep its data, parameters and seed, and train it again."

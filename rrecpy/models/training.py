@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from rrecpy.algorithms.model import Model
 from rrecpy.algorithms.registry import Algorithm
 from rrecpy.data.ratings import Ratings
 from rrecpy.evaluation.convention import CONVENTIONS
+from rrecpy.models.model import Model
 from rrecpy.runtime.threads import run_task
 from rrecpy.splits.seeding import seeded
 

@@ -8,6 +8,9 @@ from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 T = TypeVar("T")
+STORED: dict[str, type] = {}
+# The metadata of a dataclass field that saved models leave out.
+UNSAVED = {"saved": False}
 
 
 def frozen(values: Any, dtype: DTypeLike | None = None) -> Array:
@@ -15,6 +18,29 @@ def frozen(values: Any, dtype: DTypeLike | None = None) -> Array:
     view = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
     return view
+
+
+def ratio(numerators: Array, denominators: Array, otherwise: float) -> Array:
+    """The quotients, and `otherwise` where the denominator is 0."""
+    return np.divide(numerators, denominators, out=np.full(numerators.shape, otherwise), where=denominators != 0)
+
+
+def require_shape(array: Any, shape: tuple[int, ...], kind: type = np.floating) -> None:
+    """Raise ValueError unless `array`, as read from a file, is contiguous and of that shape and kind of number."""
+    is_array = isinstance(array, np.ndarray) and array.flags.c_contiguous and array.dtype.isnative
+    if not (is_array and array.shape == shape and np.issubdtype(array.dtype, kind)):
+        raise ValueError(f"an array should be {kind.__name__} of shape {shape}")
+
+
+def stored(tag: str) -> Callable[[type[T]], type[T]]:
+    """Let saved models hold a dataclass or named tuple. The tag is part of their format: it never changes."""
+
+    def enter(kind: type[T]) -> type[T]:
+        assert tag not in STORED, tag
+        STORED[tag] = kind
+        return kind
+
+    return enter
 
 
 class lazy(Generic[T]):

@@ -10,6 +10,7 @@ import scipy.sparse
 from rrecpy.data import ids
 from rrecpy.data.ratings import Ratings, Scale
 from rrecpy.data.rows import from_scipy
+from rrecpy.reading.roles import id_columns
 from rrecpy.runtime.checks import whole_number
 from rrecpy.runtime.values import Array
 from rrecpy.splits.folds import EvalModel
@@ -150,7 +151,7 @@ def _given_folds(data: Ratings, table: Any) -> tuple[Array, int]:
     if not names:
         raise ValueError(f"The folds table needs the columns user, item and fold; it has {list(table.columns)}.")
     labels, distinct = pd.factorize(pd.Series(table[names[0]]), sort=True)
-    user_ids, item_ids = ids.id_columns(table)
+    user_ids, item_ids = id_columns(table)
     users, items = ids.positions(data.users, user_ids, "user"), ids.positions(data.items, item_ids, "item")
     entries = data.rows.find(users, items)
     # A folds table may list more than the data hold: a threshold or a subset may have dropped ratings.

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rrecpy.data.define import define_data
 from rrecpy.data.ratings import Ratings
+from rrecpy.reading.define import define_data
 from rrecpy.runtime.checks import one_of, whole_number
 from rrecpy.runtime.draws import new_key, shuffled_ranks
 from rrecpy.runtime.values import Array

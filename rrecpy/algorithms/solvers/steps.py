@@ -1,0 +1,55 @@
+"""What iterative algorithms share: the loop over steps, early stopping, and random starting factors."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from rrecpy.runtime.memory import require_memory
+from rrecpy.runtime.simd import padded_zeros
+from rrecpy.runtime.threads import portion
+from rrecpy.runtime.values import Array
+from rrecpy.scorers.base import diverged
+
+# A loss this many times that of the untrained model is on its way to infinity.
+_DIVERGED = 10
+
+
+def iterate(
+    step: Callable[[], float],
+    steps: int,
+    tolerance: float,
+    min_steps: int,
+    *,
+    untrained_loss: float = math.inf,
+) -> Array:
+    """Call `step` up to `steps` times, and return the training loss that each call reported.
+
+    It stops early once it has taken `min_steps` and the loss changes by less than `tolerance`.
+    """
+    losses: list[float] = []
+    while len(losses) < steps:
+        with portion(1 / steps):
+            losses.append(step())
+        if not math.isfinite(losses[-1]) or losses[-1] > _DIVERGED * untrained_loss > 0:
+            raise diverged(f"its loss was {losses[-1]:.3g} at step {len(losses)}")
+        if len(losses) >= max(min_steps, 2) and abs(losses[-1] - losses[-2]) < tolerance:
+            break
+    return np.array(losses)
+
+
+def require_factor_memory(rows: int, k: int) -> None:
+    """Refuse factors that cannot fit, with the working copies and the k x k matrices that go with them."""
+    require_memory(24.0 * k * (rows + k), f"A model of {rows:,} x {k:,} factors", "Lower k.")
+
+
+def random_factors(rng: np.random.Generator, counts: Array, k: int, spread: float, spare: int = 0) -> Array:
+    """Padded rows of `k` random factors with standard deviation `spread`, and `spare` more columns of 0.
+
+    Rows with a count of 0 stay 0 and draw nothing, so that cold users and items do not affect the others.
+    """
+    require_factor_memory(len(counts), k)
+    factors = padded_zeros(len(counts), k + spare)
+    uniform = rng.random((np.count_nonzero(counts), k), np.float32)
+    factors[counts > 0, :k] = (uniform - 0.5) * (spread * math.sqrt(12))
+    return factors

@@ -1,0 +1,86 @@
+"""Which separator a text uses, and its rows split as pandas will split them."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile, islice
+
+from rrecpy.reading.files.header import HEAD_ROWS, Row, names_ids, usual_width
+from rrecpy.reading.numbers import NUMBER
+
+SPACES = " "
+# Parsers take one character, so a longer separator is replaced by this one.
+STAND_IN = "\x1f"
+_CANDIDATES = ("\t", "::", ";", "|", ",")
+
+
+def delimiter(sep: str) -> str:
+    """The single character that parsers split on."""
+    return sep if len(sep.encode()) == 1 else STAND_IN
+
+
+def split_rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, Row]]:
+    """Each row that is not a blank line: the number of lines before it, and its cells."""
+    if sep == SPACES:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    elif delimiter(sep) != sep:
+        lines = (line.replace(sep, STAND_IN) for line in lines)
+    # The csv module refuses very long cells, such as what follows a quote that is never closed.
+    reader, before = csv.reader(lines, delimiter=delimiter(sep), skipinitialspace=True), 0
+    try:
+        for cells in reader:
+            if len(cells) > 1 or "".join(cells).strip(" \t"):
+                yield before, [cell.replace(STAND_IN, sep).strip() for cell in cells]
+            before = reader.line_num
+    except csv.Error:
+        return
+
+
+def find_separator(lines: list[str]) -> str:
+    """The separator that makes the most sense of a file's first lines."""
+    splits = {
+        sep: [cells for _, cells in islice(split_rows(lines, sep), HEAD_ROWS) if any(cells)]
+        for sep in (*_CANDIDATES, SPACES)
+    }
+    usable = {sep: rows for sep, rows in splits.items() if rows and _splits_data(rows)}
+    # Spaces also occur inside values and around other separators, so they count only as a last resort.
+    if SPACES in usable and len(usable) > 1 and not _spaces_compete(usable):
+        del usable[SPACES]
+    if not usable:
+        raise ValueError(
+            f"Found only one column, starting with {lines[0].strip()[:60]!r}. Ratings need a user and an "
+            "item in each row; pass sep= if another separator is between them."
+        )
+    return max(usable, key=lambda sep: _merit(usable[sep]))
+
+
+def _splits_data(rows: list[Row]) -> bool:
+    return usual_width(rows) > 1 or any(map(names_ids, rows[:30]))
+
+
+def _merit(rows: list[Row]) -> tuple[bool, int, int]:
+    width = usual_width(rows)
+    regular = [row for row in rows if len(row) == width]
+    numbers = sum(bool(NUMBER.fullmatch(cell)) for row in regular for cell in row[:50])
+    return any(map(names_ids, rows[:30])), numbers, len(regular)
+
+
+def _spaces_compete(usable: dict[str, list[Row]]) -> bool:
+    """Whether spaces give a regular table, while other marks are decimal commas or parts of ids."""
+    rows = usable[SPACES]
+    rivals = {sep: split for sep, split in usable.items() if sep != SPACES}
+    if "\t" in rivals or any(_merit(split)[0] for split in rivals.values()):
+        return False
+    if usual_width(rows) < 3 or not _is_regular(rows):
+        return False
+    regular = {sep for sep, split in rivals.items() if _is_regular(split)}
+    commas = [cell for row in rows[len(rows) // 2 :] for cell in row if "," in cell]
+    decimal_commas = all(NUMBER.fullmatch(cell) and not cell.endswith(",") for cell in commas)
+    return _merit(rows)[0] or not regular or (regular == {","} and decimal_commas)
+
+
+def _is_regular(rows: list[Row]) -> bool:
+    """Whether, below any titles, rows are equally wide and no cell ends inside a pair of quotes."""
+    width = usual_width(rows)
+    table = list(dropwhile(lambda row: len(row) != width, rows))
+    cut = any(' "' in cell and cell.rpartition(' "')[2].count('"') % 2 == 0 for row in table for cell in row)
+    return all(len(row) == width for row in table) and (width > 2 or not cut)

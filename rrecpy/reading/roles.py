@@ -1,0 +1,155 @@
+"""Which column of a long table is the user, the item, the rating and the timestamp."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rrecpy.reading.names import ROLES, is_id, is_other, is_row_label, ranked_role, role_of
+from rrecpy.reading.numbers import is_text, rough_numbers
+from rrecpy.reading.table import Table, as_table
+from rrecpy.reading.timestamps import are_iso_dates, looks_like_times
+from rrecpy.runtime.checks import plain, suggestion
+
+# In fewer rows than this, small numbers may just be times counted from 1.
+_TELLING_ROWS = 10
+
+
+def find_roles(table: Table, chosen: Mapping[str, Any], wanted: Sequence[str] = ROLES) -> dict[str, int]:
+    """The column for each role that the table has: as `chosen`, else by name, else by position."""
+    roles = {role: find_column(table, role, key) for role, key in chosen.items() if key is not False}
+    if len(set(roles.values())) < len(roles):
+        raise ValueError(f"One column cannot serve twice: {dict(chosen)}. Give each role its own column.")
+    for role in ROLES:
+        if role not in chosen and (column := _by_name(table, role, roles, role in wanted)) is not None:
+            roles[role] = column
+    spare = _spare(table, roles)
+    _place_ids(table, roles, spare)
+    if "rating" in wanted and "rating" not in roles and "rating" not in chosen:
+        _place_rating(table, roles, spare)
+    if "timestamp" in wanted and "timestamp" not in roles and "timestamp" not in chosen:
+        _place_timestamp(table, roles, spare)
+    return {role: roles[role] for role in wanted if role in roles}
+
+
+def find_column(table: Table, role: str, key: Any) -> int:
+    """The column that a name or a position refers to."""
+    is_position = isinstance(key, Integral) and not isinstance(key, bool)
+    if is_position and key in table.columns:
+        return int(key)
+    if is_position and -len(table.columns) <= key < 0:
+        return table.columns[key]
+    for spelling in (str.strip, plain) if isinstance(key, str) else ():
+        found = [column for column in table.columns if spelling(table.name(column)) == spelling(key)]
+        if len(found) == 1:
+            return found[0]
+    hint = suggestion(str(key), map(table.name, table.columns))
+    raise ValueError(
+        f"{role}={key!r} does not pick out one column.{hint} Give a name, or a position counting from 0. "
+        f"The columns: {_listed(table, table.columns)}."
+    )
+
+
+def _listed(table: Table, columns: list[int]) -> str:
+    return ", ".join(map(table.title, columns[:15])) + (", ..." if len(columns) > 15 else "")
+
+
+def _ask(table: Table, role: str, columns: list[int]) -> ValueError:
+    none = f", or {role}=False if there is none" if role in ("rating", "timestamp") else ""
+    return ValueError(
+        f"Cannot tell which column holds the {role}: {_listed(table, columns)}. "
+        f"Pass {role}= with its name or position{none}."
+    )
+
+
+def _by_name(table: Table, role: str, taken: Mapping[str, int], needed: bool) -> int | None:
+    claims = {column: ranked_role(table.name(column)) for column in table.columns}
+    ranks = {c: rank for c, (claim, rank) in claims.items() if claim == role and c not in taken.values()}
+    best = [column for column, rank in ranks.items() if rank == min(ranks.values())]
+    if len(best) > 1 and needed:
+        raise _ask(table, role, best)
+    return best[0] if best else None
+
+
+def _spare(table: Table, roles: Mapping[str, int]) -> list[int]:
+    """The columns that could still play a role."""
+    spare = [
+        column
+        for column in table.columns
+        if column not in roles.values()
+        and role_of(table.name(column)) is None
+        and not is_other(table.name(column))
+        and not table.is_blank(column)
+    ]
+    # A saved frame's row numbers come first. With too few other columns, "id" or "name" is the user.
+    needed = len({"user", "item", "rating"} - set(roles)) if "user" not in roles else 0
+    first = table.columns[0]
+    if table.names is not None and first in spare and is_row_label(table.name(first)):
+        numbered = not table.name(first) or len(spare) > needed
+        if numbered and ("user" in roles or table.cells[first].is_unique):
+            spare.remove(first)
+    return spare
+
+
+def _place_ids(table: Table, roles: dict[str, int], spare: list[int]) -> None:
+    lacking = [role for role in ("user", "item") if role not in roles]
+    if len(spare) < len(lacking):
+        raise ValueError(
+            f"A long table needs a user and an item column, but there is no {lacking[-1]} among "
+            f"{_listed(table, table.columns)}. Name them with user= and item=, or pass layout='wide'."
+        )
+    named_ids = [column for column in spare if is_id(table.name(column))]
+    candidates = named_ids if len(named_ids) == len(lacking) else spare
+    order = sorted([*roles.values(), *spare])
+    in_usual_order = all(order.index(c) == ROLES.index(r) for r, c in roles.items() if r != "timestamp")
+    only_choice = len(candidates) == len(lacking) and (candidates is named_ids or "rating" in roles)
+    if lacking and table.names is not None and not only_choice and not in_usual_order:
+        raise _ask(table, lacking[0], spare)
+    for role, column in zip(lacking, list(candidates), strict=False):
+        if are_iso_dates(table.sample([column])[column]):
+            raise ValueError(
+                f"By its place {table.title(column)} would hold the {role}s, but it holds dates. Give the "
+                "columns' names or positions as user=, item=, timestamp= and rating= (False if there is none)."
+            )
+        roles[role] = column
+        spare.remove(column)
+
+
+def _place_rating(table: Table, roles: dict[str, int], spare: list[int]) -> None:
+    if table.names is None or not any(role_of(table.name(column)) for column in roles.values()):
+        candidates = spare[:2] if _rating_may_be_later(table, spare) else spare[:1]
+    else:
+        sample = table.sample(spare)
+        others = [c for c in spare if not is_id(table.name(c)) and not looks_like_times(sample[c])]
+        candidates = [column for column in others if not is_text(rough_numbers(sample[column]))] or others
+    if len(candidates) > 1:
+        raise _ask(table, "rating", candidates)
+    if candidates:
+        roles["rating"] = candidates[0]
+        spare.remove(candidates[0])
+
+
+def _rating_may_be_later(table: Table, spare: list[int]) -> bool:
+    """Whether the next column looks like ids, such as of categories, and only the one after it like stars."""
+    if len(spare) < 2 or len(table.cells) < _TELLING_ROWS:
+        return False
+    first, second = (rough_numbers(cells) for _, cells in table.sample(spare[:2]).items())
+    return bool((first > 10).any() and (first == np.floor(first)).all() and ((second >= 0) & (second <= 5)).all())
+
+
+def _place_timestamp(table: Table, roles: dict[str, int], spare: list[int]) -> None:
+    sample = table.sample(spare)
+    times = [c for c in spare if not is_id(table.name(c)) and looks_like_times(sample[c])]
+    if table.names is None and not times and spare == table.columns[3:] and len(spare) == 1:
+        times = spare if np.isfinite(rough_numbers(sample[spare[0]])).all() else []
+    if len(times) == 1:
+        roles["timestamp"] = times[0]
+
+
+def id_columns(frame: Any) -> tuple[pd.Series, pd.Series]:
+    """The user and item columns of a table or array, by their usual names or else by position."""
+    table = as_table(frame)
+    roles = find_roles(table, {}, ("user", "item"))
+    return table.cells[roles["user"]].rename("user"), table.cells[roles["item"]].rename("item")

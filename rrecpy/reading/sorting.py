@@ -1,0 +1,44 @@
+"""Ordering millions of pairs by user and then by item."""
+
+import numpy as np
+
+from rrecpy.runtime.blocks import in_blocks, side_by_side
+from rrecpy.runtime.values import Array
+
+KEY_BITS = 63
+
+
+def sort_pairs(users: Array, items: Array, user_count: int, item_count: int) -> tuple[Array, Array, Array]:
+    """The stable order that sorts pairs of positions, the items in that order, and where each user starts.
+
+    NumPy sorts numbers many times faster than it finds their order, so each pair is packed into one
+    number, with its place in the input in the lowest bits.
+    """
+    size = len(users)
+    place_bits, item_bits = size.bit_length(), (item_count - 1).bit_length()
+    if user_count.bit_length() + item_bits + place_bits > KEY_BITS and item_bits:
+        # A pair does not fit: two stable sorts, by item and then by user, come to the same.
+        nothing = np.zeros(size, np.int32)
+        by_item = sort_pairs(items, nothing, item_count, 1)[0]
+        by_user, _, starts = sort_pairs(users[by_item], nothing, user_count, 1)
+        return by_item[by_user], items[by_item[by_user]], starts
+    keys, sorted_items = np.empty(size, np.int64), np.empty(size, np.uint32)
+
+    def pack(block: slice) -> None:
+        part = keys[block]
+        part[:] = users[block]
+        part <<= item_bits
+        part |= items[block]
+        part <<= place_bits
+        part |= np.arange(block.start, block.stop)
+
+    def unpack(block: slice) -> None:
+        sorted_items[block] = (keys[block] >> place_bits) & ((1 << item_bits) - 1)
+        keys[block] &= (1 << place_bits) - 1
+
+    in_blocks(pack, size)
+    keys.partition(size // 2)
+    side_by_side(np.ndarray.sort, np.split(keys, [size // 2]))
+    starts = np.searchsorted(keys, np.arange(user_count + 1, dtype=np.int64) << (item_bits + place_bits))
+    in_blocks(unpack, size)
+    return keys, sorted_items, starts

@@ -1,0 +1,146 @@
+"""The entries of a matrix, dense or sparse, and what its zeros mean."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rrecpy.data.ids import encode, made_distinct
+from rrecpy.reading.entries import Entries, counted, is_positive
+from rrecpy.reading.layout import has_row_labels
+from rrecpy.reading.numbers import refuse, shown, to_numbers
+from rrecpy.reading.options import Options
+from rrecpy.reading.roles import find_column
+from rrecpy.reading.table import Table
+from rrecpy.runtime.values import Array
+
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
+_NOT_NUMBERS = "The matrix includes text or infinity"
+
+
+def wide_entries(table: Table, layout: str, options: Options) -> Entries:
+    """The rated cells of a dense matrix, with its rows and columns in their own order."""
+    row_role, column_role = ("item", "user") if layout == "wide_items" else ("user", "item")
+    if row_role in options.columns:
+        label_column = find_column(table, row_role, options.columns[row_role])
+    else:
+        label_column = table.columns[0] if has_row_labels(table) else -1
+    columns = [column for column in table.columns if column != label_column]
+    matrix = _matrix(table, columns, options)
+    labelled = f", labelled by {table.title(label_column)}" if label_column >= 0 else ""
+    notes = [*table.notes, f"Matrix with {row_role}s in rows{labelled}."]
+    if table.names is None and _starts_with_counts(matrix, options):
+        matrix, columns = matrix[:, 1:], columns[1:]
+        notes.append("Ignored the first column, which counts the ratings in each row.")
+
+    rows: Array = np.arange(len(matrix))
+    row_labels: Any = table.cells.index
+    if label_column >= 0:
+        row_labels = table.id_cells([label_column])[0]
+        rows = np.flatnonzero((encode(row_labels, row_role, table.written)[0] >= 0) | ~np.isnan(matrix).all(1))
+        matrix, row_labels = matrix[rows], row_labels.iloc[rows]
+    elif row_labels.equals(pd.RangeIndex(len(matrix))) and row_labels.name is None:
+        row_labels = row_labels + table.first_id
+    column_labels = pd.RangeIndex(len(columns)) + table.first_id if table.names is None else table.names[columns]
+    row_ids = _axis(row_labels, row_role, table.written, notes)
+    column_ids = _axis(column_labels, column_role, table.written, notes)
+
+    rated = ~np.isnan(matrix)
+    if _zero_is_unrated(matrix, rated, options) and (zeros := matrix == 0).any():
+        rated &= ~zeros
+        notes.append(f"Took 0 for 'not rated' in {counted(int(zeros.sum()), 'cell')}.")
+    down, across = np.nonzero(rated)
+
+    def locate(entry: int) -> str:
+        return f"{table.locate(int(rows[down[entry]]))}, {table.title(columns[across[entry]])}"
+
+    entries = Entries(down, across, matrix[down, across], row_ids, column_ids, locate, notes=(*notes,))
+    return _finished(entries, layout, options)
+
+
+def sparse_entries(matrix: Any, options: Options) -> Entries:
+    """The stored cells of a SciPy matrix. A stored 0 is a rating, unless it is below the declared scale."""
+    if options.layout == "long" or options.columns or matrix.ndim != 2:
+        raise ValueError("A sparse matrix must have users and items on its two axes; it has no long layout.")
+    cells = matrix.tocoo()
+    users, items = (pd.Index(np.arange(length)) for length in cells.shape)
+
+    def locate(entry: int) -> str:
+        return f"row {cells.row[entry]}, column {cells.col[entry]} (counting from 0)"
+
+    values = to_numbers(pd.Series(cells.data), options)
+    entries = Entries(cells.row, cells.col, values, users, items, locate, notes=("Sparse matrix.",))
+    refuse(np.isinf(values), _NOT_NUMBERS, lambda entry: f"at {locate(entry)}", "Correct or remove them.")
+    entries = entries.dropping(np.isnan(values), "left empty")
+    # Block formats pad with zeros that nobody stored.
+    if (options.scale.minimum or 0) > 0 or matrix.format == "bsr":
+        entries = entries.dropping(entries.values == 0, "of 0, taken for 'not rated'")
+    return _finished(entries, options.layout or "wide", options)
+
+
+def _finished(entries: Entries, layout: str, options: Options) -> Entries:
+    entries = entries.dropping(options.is_missing(entries.values), "marked as missing")
+    if layout == "wide":
+        return entries
+    positions = {"user_positions": entries.item_positions, "item_positions": entries.user_positions}
+    return replace(entries, users=entries.items, items=entries.users, **positions)  # type: ignore[arg-type]
+
+
+def _matrix(table: Table, columns: list[int], options: Options) -> Array:
+    cells = table.cells[columns]
+    if all(dtype.kind in "biuf" for dtype in set(cells.dtypes)):
+        matrix = cells.to_numpy(np.float64, na_value=np.nan)
+    else:
+        flat = pd.Series(cells.to_numpy(object).ravel(), dtype=object)
+        matrix = to_numbers(flat, options).reshape(cells.shape)
+
+    def describe(cell: int) -> str:
+        row, column = divmod(cell, len(columns))
+        return f"{shown(cells.iat[row, column])} at {table.locate(row)}, {table.title(columns[column])}"
+
+    remedy = "Correct them, name a mark for 'not rated' with missing=, or pass layout='long' for a long table."
+    refuse(np.isinf(matrix), _NOT_NUMBERS, describe, remedy)
+    return matrix
+
+
+def _starts_with_counts(matrix: Array, options: Options) -> bool:
+    """Whether the first column is the number of ratings in the rest of its row."""
+    if len(matrix) < 3 or matrix.shape[1] < 2 or not matrix[:, 0].max() > 10:
+        return False
+    rest = matrix[:, 1:]
+    return np.array_equal(matrix[:, 0], (~np.isnan(rest) & ~options.is_missing(rest)).sum(axis=1))
+
+
+def _axis(labels: Any, what: str, written: bool, notes: list[str]) -> pd.Index:
+    positions, ids = encode(labels, what, written)
+    unnamed = positions < 0
+    if written:
+        if str(last := ids[positions[-1]] if len(ids) else "").lower() in _TOTALS:
+            raise ValueError(f"The last {what} of the matrix is {last!r}. Remove totals, or rename it.")
+        problem, remedy = f"Some {what}s of the matrix have no label", "Give each an id, or remove it."
+        refuse(unnamed, problem, lambda position: f"at position {position} (counting from 0)", remedy)
+    elif unnamed.any():
+        notes.append(f"Called {counted(int(unnamed.sum()), what)} without a label 'unnamed'.")
+        ids = pd.Index([*map(str, ids), "unnamed"])
+    if repeats := int(ids[positions].duplicated().sum()):
+        notes.append(f"Kept {counted(repeats, f'repeated {what} label')} apart by adding (2), (3) and so on.")
+    return made_distinct(ids[positions])
+
+
+def _zero_is_unrated(matrix: Array, filled: Array, options: Options) -> bool:
+    scale = options.scale
+    if 0 in options.missing or (scale.minimum or 0) > 0:
+        return True
+    if options.missing or not (matrix == 0).any():
+        return False
+    if not filled.all():
+        return False
+    undeclared = scale.minimum is None and scale.maximum is None
+    if (undeclared and matrix.min() >= 0) or (options.binary and not is_positive(np.zeros(1), options)[0]):
+        return True
+    raise ValueError(
+        "This matrix has zeros and no empty cell, so 0 could be a rating or mean 'not rated'. Pass missing=0 "
+        "if it means 'not rated', missing= with the number that does (such as 99), or missing=float('nan') "
+        "if every cell is a rating."
+    )

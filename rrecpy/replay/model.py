@@ -1,0 +1,114 @@
+"""How rrecsys clamps, rounds and lists. It differs by algorithm, and between pairs, matrices and lists."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from rrecpy.algorithms.registry import Spec
+from rrecpy.data.rows import Rows, make_rows
+from rrecpy.models.model import Model, Ranking
+from rrecpy.replay import factors, knn, means
+from rrecpy.runtime.values import Array, frozen, lazy, stored
+from rrecpy.scorers.base import BlockScorer
+
+# What each does to the bounds of the scale.
+_Clamp = Callable[[float], float] | None
+_UNCLAMPED, _SCALE, _TRUNCATED = None, float, math.trunc
+
+
+class _Quirks(NamedTuple):
+    """`train` is None where the standard algorithm already is rrecsys's."""
+
+    train: Callable[..., Any] | None = None
+    pairs: _Clamp = _UNCLAMPED
+    matrix: _Clamp = _UNCLAMPED
+    lists: _Clamp = _UNCLAMPED
+    fallback: str | None = "global_average"
+    keeps_ratings: bool = True
+    rounds: bool = True
+    lists_rated: bool = False
+
+
+_QUIRKS = {
+    "global_average": _Quirks(),
+    "user_average": _Quirks(means.user_average),
+    "item_average": _Quirks(means.item_average),
+    "popular": _Quirks(lists_rated=True, keeps_ratings=False),
+    "slope_one": _Quirks(means.slope_one, _SCALE, fallback=None, rounds=False),
+    "ibknn": _Quirks(knn.ibknn, _TRUNCATED, _TRUNCATED, fallback="item_average"),
+    "ubknn": _Quirks(knn.ubknn, _TRUNCATED, _TRUNCATED, fallback="user_average"),
+    "funksvd": _Quirks(factors.funksvd, _TRUNCATED, _SCALE, _SCALE, keeps_ratings=False, rounds=False),
+    "wals": _Quirks(factors.wals),
+}
+# For what rrecsys lacks, or cannot run: bpr, the newer algorithms, and the user's own.
+_NO_QUIRKS = _Quirks(None, _SCALE, _SCALE, keeps_ratings=False)
+# Not a choice of the user's: rrecsys's AUC ranks the matrix that `predict` gives.
+BY_MATRIX = Ranking("matrix")
+
+
+@stored("rrecsys model")
+@dataclass(frozen=True, eq=False, repr=False)
+class RrecsysModel(Model):
+    """A model under the rrecsys convention."""
+
+    convention: ClassVar[str] = "rrecsys"
+
+    @staticmethod
+    def variant(spec: Spec) -> Spec:
+        if spec.tunes in _QUIRKS:
+            raise ValueError(
+                f"tune searches the standard {spec.tunes}, which is another model than rrecsys's. Drop "
+                'convention="rrecsys", or compare algorithm(...) with each setting yourself.'
+            )
+        quirks = _QUIRKS.get(spec.name)
+        if quirks is None or quirks.train is None:
+            return spec
+        return replace(spec, train=quirks.train, fallback=quirks.fallback or spec.fallback)
+
+    @property
+    def _quirks(self) -> _Quirks:
+        return _QUIRKS.get(self.algorithm, _NO_QUIRKS)
+
+    def predict_block(self, users: Array) -> Array:
+        block = self._clamped(self._filled_block(users), self._quirks.matrix)
+        if self._quirks.keeps_ratings:
+            rated = self.profiles.rows.to_scipy(block.shape[1])[users].tocoo()
+            block[rated.row, rated.col] = rated.data
+        return block
+
+    def rounded(self, predictions: Array) -> Array:
+        step, is_matrix = self.data.precision, predictions.ndim == 2
+        return np.round(predictions / step) * step if step and is_matrix and self._quirks.rounds else predictions
+
+    def _finish_pairs(self, predictions: Array) -> Array:
+        return self._clamped(predictions, self._quirks.pairs)
+
+    def _clamped(self, predictions: Array, clamp: _Clamp) -> Array:
+        return predictions if clamp is None else self._clamp(predictions, clamp)
+
+    def _filled_block(self, users: Array) -> Array:
+        return super()._filled_block(users) if self._quirks.fallback else self.scorer.block(users)
+
+    def _fall_back(self, users: Array, items: Array) -> Array:
+        return super()._fall_back(users, items) if self._quirks.fallback else np.full(len(users), self.data.minimum)
+
+    def _ranker(self, ranking: Ranking) -> BlockScorer:
+        if ranking.top_n_gen == "mf" or self.algorithm not in _QUIRKS:
+            return super()._ranker(ranking)
+        clamp = self._quirks.matrix if ranking == BY_MATRIX else self._quirks.lists
+        return lambda users: self._clamped(self._filled_block(users), clamp)
+
+    def _excluded(self, ranking: Ranking) -> Rows:
+        if ranking.top_n_gen == "mf" or self._quirks.lists_rated:
+            return make_rows(np.zeros(1), np.empty(0), np.empty(0))
+        return super()._excluded(ranking)
+
+    def _is_cold(self, users: Array) -> Array:
+        return self._is_unknown(users) if self.algorithm in _QUIRKS else super()._is_cold(users)
+
+    @lazy
+    def _tie_ranks(self) -> Array:
+        return frozen(np.arange(len(self.data.items)), np.int32)

@@ -1,0 +1,1 @@
+"""Result tables become charts and a paper's table."""

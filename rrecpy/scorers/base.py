@@ -1,0 +1,145 @@
+"""What a scorer can be asked. Everything here is in positions, and NaN means "cannot score"."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows, from_entries
+from rrecpy.runtime.threads import parallel_map, serial_map
+from rrecpy.runtime.values import Array, stored
+
+# A function from an array of user positions to their scores for every item.
+BlockScorer = Callable[[Array], Array]
+R = TypeVar("R")
+
+
+class Diverged(ValueError):
+    """Training has blown up."""
+
+
+def diverged(evidence: str) -> Diverged:
+    """The error, with its remedies."""
+    return Diverged(
+        f"Training diverged: {evidence}. Lower learning_rate or raise the regularisation. If the ratings are "
+        "counts, take their logarithm, or define the data with binary=True and use a ranker such as wals."
+    )
+
+
+@stored("tuning")
+@dataclass(frozen=True)
+class Tuning:
+    """What `tune` tried, a dict of parameters for each trial; what each scored; which it chose; and
+    all the parameters of the final training."""
+
+    metric: str
+    trials: list[dict[str, Any]]
+    scores: list[float]
+    best: int
+    params: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class CoreScorer:
+    """Trained state. A subclass defines `block` or `pairs`, and gets the other from it.
+
+    Attributes
+    ----------
+    n_items : int
+    losses : numpy.ndarray or None
+        The training loss after each step.
+    tuning : Tuning or None
+    """
+
+    n_items: int
+    losses: Array | None = field(default=None, kw_only=True)
+    tuning: Tuning | None = field(default=None, kw_only=True)
+
+    # The cells in one block: by default few enough to be still in the cache when they are ranked.
+    block_cells: ClassVar[int] = 2**18
+    least_block_users: ClassVar[int] = 32
+    # Whether blocks may be scored on several threads, in any order.
+    is_thread_safe: ClassVar[bool] = True
+
+    def block(self, users: Array) -> Array:
+        """The predictions of `users` for every item."""
+        items = np.tile(np.arange(self.n_items, dtype=np.uint32), len(users))
+        return self.pairs(np.repeat(users, self.n_items), items).reshape(len(users), self.n_items)
+
+    def pairs(self, users: Array, items: Array) -> Array:
+        """The prediction for each user and item."""
+        return self._from_blocks(self.block, users, items)
+
+    def ranking_pairs(self, users: Array, items: Array) -> Array:
+        """`ranker`'s score for each user and item. One that overrides `ranker` should override this too."""
+        ranker = self.ranker()
+        return self.pairs(users, items) if ranker == self.block else self._from_blocks(ranker, users, items)
+
+    def _from_blocks(self, block: BlockScorer, users: Array, items: Array) -> Array:
+        predictions = np.empty(len(users))
+        by_user = group_pairs(users, items)
+
+        def fill(block_users: Array, _: slice) -> None:
+            own = slice(by_user.indptr[block_users[0]], by_user.indptr[block_users[-1] + 1])
+            rows = np.repeat(np.arange(len(block_users)), lengths[block_users])
+            predictions[by_user.values[own].astype(np.int64)] = block(block_users)[rows, by_user.indices[own]]
+
+        lengths = by_user.lengths()
+        self.map_blocks(fill, np.flatnonzero(lengths))
+        return predictions
+
+    def unknown_pairs(self, users: Array, items: Array) -> Array:
+        """The predictions for pairs whose user or item is -1: one that the training set has no place for."""
+        return np.full(len(users), np.nan)
+
+    def ranker(self) -> BlockScorer:
+        """The algorithm's own ranking scores, which by default are its predictions."""
+        return self.block
+
+    def counter(self, positive_threshold: float) -> BlockScorer:
+        """How many neighbours speak for each item."""
+        raise ValueError('Only ibknn and ubknn have neighbours to count ("mf"). Use the default ranking or "hpr".')
+
+    def for_users(self, history: Ratings) -> "CoreScorer":
+        """A scorer whose users are those of `history`, which has this scorer's items. Nothing is retrained."""
+        raise ValueError(
+            "This algorithm cannot score new users from history=. Add their ratings to the data and train again."
+        )
+
+    def check(self, users: int) -> None:
+        """Raise ValueError unless every array fits `users` users and `n_items` items. Kernels check no bounds."""
+        raise NotImplementedError
+
+    def map_blocks(self, work: Callable[[Array, slice], R], users: Array, cells: int | None = None) -> list[R]:
+        """Call `work` with each block of `users` and that block's place among them."""
+        size = max(self.least_block_users, (cells or self.block_cells) // self.n_items)
+        places = [slice(start, start + size) for start in range(0, len(users), size)]
+        mapper = parallel_map if self.is_thread_safe else serial_map
+        return mapper(lambda place: work(users[place], place), places)
+
+
+def group_pairs(rows: Array, columns: Array) -> Rows:
+    """Pairs grouped by row. Each one's value is its place in the given order."""
+    return from_entries(rows, columns, np.arange(len(rows), dtype=np.float64), int(rows.max(initial=0)) + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionScorer(CoreScorer):
+    """A user's plain function. It may keep state or draw random numbers, so it is called in a fixed order."""
+
+    function: Callable[[Array], Any]
+
+    is_thread_safe: ClassVar[bool] = False
+
+    def block(self, users: Array) -> Array:
+        scores = self.function(users.astype(np.int64))
+        scores = np.ma.filled(scores.astype(np.float64), np.nan) if np.ma.isMaskedArray(scores) else scores
+        scores = np.asarray(scores.toarray() if hasattr(scores, "toarray") else scores)
+        if scores.shape != (len(users), self.n_items) or scores.dtype.kind not in "biuf":
+            raise ValueError(
+                f"A scorer must return numbers of shape ({len(users)}, {self.n_items}): a row for each user that it "
+                f"is given and a column for each item. This one returned {scores.dtype} of shape {scores.shape}."
+            )
+        return scores if scores.dtype == np.float32 else scores.astype(np.float64, copy=False)

@@ -1,0 +1,174 @@
+"""Similarities between sparse rows, computed a row at a time so that no square matrix is ever held."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.jit import inline, kernel
+from rrecpy.runtime.simd import LANES, clear, load, padded, total, where_above, zeros
+from rrecpy.runtime.threads import parallel_map, spans
+from rrecpy.runtime.values import Array, frozen, ratio
+from rrecpy.scorers.largest import Selection, cut, keep_largest, select_in_tasks
+from rrecpy.scorers.products import add_product_row, product_costs
+
+# Anything smaller is rounding residue, which must not be scaled up into a similarity or a weight.
+RESIDUE = 1e-12
+_TASK_ADDITIONS = 3e6
+_TASK_TARGETS = 128
+
+
+class Similarity(NamedTuple):
+    """The similarities of targets (rows of `left`) to candidates (columns of `right`).
+
+    `left @ right` gives the cosines or, for Jaccard, the numbers of shared entries. `left_ones @ right_ones`
+    gives the latter, and is needed only if `least_shared` is above 1.
+    """
+
+    left: Rows
+    right: Rows
+    left_ones: Rows
+    right_ones: Rows
+    target_sizes: Array
+    candidate_sizes: Array
+    is_jaccard: bool
+    least_shared: int
+    targets_are_candidates: bool
+
+
+def unit_rows(rows: Rows, scale: float) -> Rows:
+    """Each row over its norm. A row that is 0 but for rounding, next to ratings of size `scale`, becomes 0."""
+    norms = np.sqrt(rows.sums(np.square(rows.values)))
+    inverses = ratio(np.ones(len(norms)), norms * (norms > RESIDUE * scale * np.sqrt(rows.lengths())), 0.0)
+    return rows.adjusted(row_scales=inverses)
+
+
+def nearest(similarity: Similarity, targets: Array, neigh: int) -> Rows:
+    """For each target, its `neigh` candidates with the largest positive similarity."""
+    candidates = len(similarity.candidate_sizes)
+
+    def fill(task: Array, selection: Selection) -> None:
+        scratch = np.zeros(padded(candidates)), np.zeros(padded(candidates))
+        _select_nearest(similarity, frozen(task, np.uint32), *scratch, selection)
+
+    return select_in_tasks(fill, targets, candidates, neigh, RESIDUE, _TASK_TARGETS)
+
+
+def with_spare_lanes(rows: Rows) -> Rows:
+    """`rows`, whose values a kernel may read in whole lanes even at their end."""
+    return rows.with_values(np.pad(rows.values, (0, LANES)))
+
+
+def neighbour_averages(similarity: Similarity, pairs: Rows, offsets: Rows, neigh: int, signed: bool) -> Array:
+    """For each pair (target, row), sum(s * z) / sum(|s|) over the `neigh` most similar entries z of `offsets[row]`.
+
+    `pairs` are grouped by target, and `offsets` are `with_spare_lanes`.
+    Negative similarities count only if `signed`. With no neighbour the result is NaN.
+    """
+    averages = np.empty(len(pairs.values))
+    candidates, longest = padded(len(similarity.candidate_sizes)), int(offsets.lengths().max()) + LANES
+    additions = product_costs(similarity.left, similarity.right)[: len(pairs.indptr) - 1]
+    costs = additions * (pairs.lengths() > 0) + 4 * product_costs(pairs, offsets)
+
+    def average(span: tuple[int, int]) -> None:
+        scratch = np.zeros(candidates), np.zeros(candidates), np.empty(longest)
+        _average_span(similarity, *span, pairs, offsets, neigh, signed, *scratch, averages)
+
+    parallel_map(average, spans(costs, _TASK_ADDITIONS))
+    return averages
+
+
+@inline
+def _adjusted(similarity: Similarity, target: int, candidate: int, products: Array, shared: Array) -> float:
+    """The similarity that a product stands for."""
+    value = products[candidate]
+    if similarity.is_jaccard:
+        value /= max(similarity.target_sizes[target] + similarity.candidate_sizes[candidate] - value, 1.0)
+    if similarity.least_shared > 1:
+        value *= shared[candidate] >= similarity.least_shared
+    return value
+
+
+@inline
+def _add_target(similarity: Similarity, target: int, products: Array, shared: Array) -> None:
+    add_product_row(similarity.left, target, similarity.right, products)
+    if similarity.least_shared > 1:
+        add_product_row(similarity.left_ones, target, similarity.right_ones, shared)
+    if similarity.targets_are_candidates:
+        products[target] = 0
+
+
+@kernel
+def _select_nearest(
+    similarity: Similarity, targets: Array, products: Array, shared: Array, selection: Selection
+) -> None:
+    for number in range(len(targets)):
+        _add_target(similarity, targets[number], products, shared)
+        if similarity.is_jaccard or similarity.least_shared > 1:
+            for candidate in range(len(similarity.candidate_sizes)):
+                products[candidate] = _adjusted(similarity, targets[number], candidate, products, shared)
+        keep_largest(products, number, selection)
+        _forget_target(similarity, targets[number], products, shared)
+
+
+@kernel
+def _average_span(
+    similarity: Similarity,
+    start: int,
+    stop: int,
+    pairs: Rows,
+    offsets: Rows,
+    neigh: int,
+    signed: bool,
+    products: Array,
+    shared: Array,
+    weights: Array,
+    averages: Array,
+) -> None:
+    for target in range(start, stop):
+        if pairs.indptr[target] == pairs.indptr[target + 1]:
+            continue
+        _add_target(similarity, target, products, shared)
+        for pair in range(pairs.indptr[target], pairs.indptr[target + 1]):
+            own = slice(offsets.indptr[pairs.indices[pair]], offsets.indptr[pairs.indices[pair] + 1])
+            _gather(similarity, target, products, shared, offsets.indices[own], signed, weights)
+            average = _weighted_average(weights, offsets.values[own], neigh, signed)
+            averages[np.uint64(pairs.values[pair])] = average
+        _forget_target(similarity, target, products, shared)
+
+
+@inline
+def _gather(
+    similarity: Similarity, target: int, products: Array, shared: Array, candidates: Array, signed: bool, weights: Array
+) -> None:
+    for place in range(len(candidates)):
+        weight = _adjusted(similarity, target, candidates[place], products, shared)
+        # LensKit keeps all but an exact 0: residue then takes the place of a negative similarity.
+        weights[place] = -np.inf if signed and weight == 0 else weight
+
+
+@inline
+def _weighted_average(weights: Array, values: Array, neigh: int, signed: bool) -> float:
+    """Reads up to `LANES` numbers past the end of `values`, and gives them no weight."""
+    bound = cut(weights, len(values), neigh, -1.001 if signed else RESIDUE, 1.001)
+    numerators = denominators = zeros(weights)
+    for start in range(0, len(values), LANES):
+        chosen = where_above(load(weights, start), bound)
+        numerators += chosen * load(values, start)
+        denominators += where_above(chosen, 0) + where_above(0 - chosen, 0)
+    return total(numerators) / total(denominators)
+
+
+@inline
+def _forget_target(similarity: Similarity, target: int, products: Array, shared: Array) -> None:
+    """Zero the sums again: in sparse data by retracing the target's few steps, and otherwise all at once."""
+    left, right, steps_left = similarity.left, similarity.right, len(products) // LANES
+    for middle in left.indices[left.indptr[target] : left.indptr[target + 1]]:
+        steps_left -= right.indptr[middle + 1] - right.indptr[middle]
+        if steps_left < 0:
+            clear(products)
+            if similarity.least_shared > 1:
+                clear(shared)
+            return
+        for other in range(right.indptr[middle], right.indptr[middle + 1]):
+            products[right.indices[other]] = shared[right.indices[other]] = 0
