@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -120,7 +121,12 @@ def test_loaded_models_predict_bit_for_bit_in_a_new_process(tmp_path):
         "for path in list(pathlib.Path(sys.argv[1]).iterdir()):\n"
         "    numpy.savez(path, *test_models.outputs(rrecpy.load_model(path)))"
     )
-    subprocess.run([sys.executable, "-c", script, tmp_path], check=True, cwd=Path(__file__).parents[1])
+    subprocess.run(
+        [sys.executable, "-c", script, tmp_path],
+        check=True,
+        cwd=Path(__file__).parent,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
     for name, model in models.items():
         for ours, theirs in zip(outputs(model), np.load(tmp_path / f"{name}.npz").values(), strict=True):
             np.testing.assert_array_equal(ours, theirs, err_msg=name)
