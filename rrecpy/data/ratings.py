@@ -1,7 +1,8 @@
 """The data set: one immutable, sparse table of ratings with its ids and scale."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from rrecpy.data.events import Events
 from rrecpy.data.masks import as_mask
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.values import UNSAVED, Array, frozen, lazy, stored
+
+T = TypeVar("T")
 
 
 @stored("scale")
@@ -115,6 +118,13 @@ class Ratings:
     def item_counts(self) -> Array:
         """The number of ratings of each item."""
         return frozen(self.rows.column_totals(len(self.items))[0])
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, kept with these ratings under `key`, so that the trials of a search share it."""
+        kept = vars(self).setdefault("_derived", {})
+        if key not in kept:
+            kept[key] = compute()
+        return kept[key]
 
     def user_positions(self) -> Array:
         """The user's position for each entry of `rows`."""
