@@ -9,7 +9,7 @@ from rrecpy.algorithms.solvers.least_squares import WARM_ITERATIONS, alternate, 
 from rrecpy.algorithms.solvers.steps import iterate, random_factors
 from rrecpy.data.ratings import Ratings
 from rrecpy.scorers.base import CoreScorer
-from rrecpy.scorers.factors import Ridge, rating_factors, standardise
+from rrecpy.scorers.rating_factors import Ridge, rating_factors, standardise
 
 
 @register_algorithm(

@@ -17,7 +17,7 @@ from rrecpy.runtime.simd import add_scaled, clear, copy_scaled, dot, padded_copy
 from rrecpy.runtime.threads import parallel_map
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
-from rrecpy.scorers.factors import Ridge, rating_factors, standardise
+from rrecpy.scorers.rating_factors import Ridge, rating_factors, standardise
 
 _BURN_IN = 0.1  # The share of the steps that is discarded.
 # The model holds at most this many pairs of factor matrices, each the mean of a run of consecutive samples.

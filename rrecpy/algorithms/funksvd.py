@@ -15,7 +15,7 @@ from rrecpy.runtime.rounds import finish
 from rrecpy.runtime.simd import LANES, load, multiply_add, prefetch, store, total, width_of, zeros
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
-from rrecpy.scorers.factors import Ridge, rating_factors, standardise
+from rrecpy.scorers.rating_factors import Ridge, rating_factors, standardise
 
 # The columns of a user's or item's state: its bias, and what an update keeps of the bias and of the factors.
 BIAS, KEEP_BIAS, KEEP_FACTORS = range(3)

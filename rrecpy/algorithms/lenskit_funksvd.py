@@ -17,7 +17,8 @@ from rrecpy.runtime.threads import portion
 from rrecpy.runtime.values import Array, stored
 from rrecpy.scorers.base import BlockScorer, CoreScorer, diverged
 from rrecpy.scorers.bias import fit_biases, item_means, unless_cold
-from rrecpy.scorers.factors import FactorScorer, RatingFactors, Ridge
+from rrecpy.scorers.factors import FactorScorer
+from rrecpy.scorers.rating_factors import RatingFactors, Ridge
 
 _START = 0.1
 

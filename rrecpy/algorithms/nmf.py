@@ -16,7 +16,7 @@ from rrecpy.runtime.simd import dot, padded_zeros
 from rrecpy.runtime.threads import parallel_map
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
-from rrecpy.scorers.factors import Ridge, rating_factors, standardise
+from rrecpy.scorers.rating_factors import Ridge, rating_factors, standardise
 
 _SWEEPS = 3
 

@@ -18,8 +18,8 @@ from rrecpy.runtime.simd import LANES, add_scaled, clear, copy_scaled, dot, load
 from rrecpy.runtime.threads import serial_map
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
-from rrecpy.scorers.factors import Ridge, rating_factors, standardise
 from rrecpy.scorers.products import dense_product
+from rrecpy.scorers.rating_factors import Ridge, rating_factors, standardise
 
 _TASK_RATINGS = 1_000_000
 

@@ -23,7 +23,7 @@ from rrecpy.models.newcomers import checked_model
 from rrecpy.runtime.files import replacing
 from rrecpy.runtime.values import Array, frozen
 from rrecpy.scorers.base import CoreScorer, FunctionScorer, Tuning
-from rrecpy.scorers.factors import Ridge
+from rrecpy.scorers.rating_factors import Ridge
 
 FORMAT = "rrecpy model"
 FORMAT_VERSION = 1

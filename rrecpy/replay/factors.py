@@ -20,7 +20,8 @@ from rrecpy.replay.stream import normals, uniforms
 from rrecpy.runtime.simd import padded_copy, padded_zeros
 from rrecpy.runtime.values import Array, stored
 from rrecpy.scorers.base import CoreScorer
-from rrecpy.scorers.factors import RankingFactors, RatingFactors, Ridge
+from rrecpy.scorers.factors import RankingFactors
+from rrecpy.scorers.rating_factors import RatingFactors, Ridge
 
 
 def draws(name: str, shape: tuple[int, int], params: Mapping[str, Any]) -> int:
