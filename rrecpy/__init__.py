@@ -34,7 +34,7 @@ from rrecpy.models.storage import load_model, save_model
 from rrecpy.models.training import rrecsys
 from rrecpy.reading.define import define_data
 from rrecpy.reading.movielens import load_movielens
-from rrecpy.reading.read import read_ratings
+from rrecpy.reading.read import read_candidates, read_ratings
 from rrecpy.replay.stream import RStream
 from rrecpy.reports.charts import compare_chart, data_chart, eval_chart, histogram
 from rrecpy.runtime import checks as _checks
@@ -83,6 +83,7 @@ __all__ = [
     "num_ratings",
     "predict",
     "rank_score",
+    "read_candidates",
     "read_ratings",
     "recommend",
     "recommend_hpr",

@@ -43,6 +43,8 @@ def _some(ids: pd.Index) -> str:
 def _time_span(data: "Ratings") -> list[str]:
     if data.timestamps is None:
         return []
+    if data.ordered:
+        return ["times: ordered as in the input, within each user"]
     ends = data.timestamps.min(), data.timestamps.max()
     first, last = map(pd.Timestamp, ends) if data.timestamps.dtype.kind == "M" else ends
     return [f"times: {first} to {last}"]

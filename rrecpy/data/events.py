@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rrecpy.data.rows import Rows
+from rrecpy.data.rows import Rows, make_rows
 from rrecpy.runtime.values import Array, lazy
 
 
@@ -28,9 +28,11 @@ class Events:
     @lazy
     def starts(self) -> Array:
         """Where each pair's events begin."""
-        is_start = np.append(True, self.rows.indices[1:] != self.rows.indices[:-1])[: len(self.timestamps)]
-        is_start[self.rows.indptr[:-1][self.rows.lengths() > 0]] = True
-        return np.flatnonzero(is_start)
+        return np.flatnonzero(~repeated(self.rows))
+
+    def sizes(self) -> Array:
+        """The number of each pair's events."""
+        return np.diff(self.starts, append=len(self.timestamps))
 
     def where(self, keep: Array) -> "Events":
         """The events for which `keep` is true."""
@@ -42,17 +44,27 @@ class Events:
 
     def settled(self) -> tuple[Rows, Array]:
         """The ratings that these events add up to, and their timestamps."""
-        sizes = np.diff(self.starts, append=len(self.timestamps))
-        chosen, values = self.starts if self.merge == "first" else self.starts + sizes - 1, self.rows.values.copy()
+        chosen = self.starts if self.merge == "first" else self.starts + self.sizes() - 1
+        values = self.rows.values[chosen]
         if self.merge in ("mean", "sum") and len(chosen):
-            values[chosen] = merged_sums(values, self.starts) / (sizes if self.merge == "mean" else 1)
-        keep = np.zeros(len(values), bool)
-        keep[chosen] = True if self.least is None else values[chosen] >= self.least
-        rows = self.rows.with_values(values).where(keep)
-        return rows if self.least is None else rows.pattern(), self.timestamps[keep]
+            values = self._sums() / (self.sizes() if self.merge == "mean" else 1)
+        if self.least is not None:
+            chosen = chosen[values >= self.least]
+            values = np.ones(len(chosen))
+        rows = make_rows(np.searchsorted(chosen, self.rows.indptr), self.rows.indices[chosen], values)
+        return rows, self.timestamps[chosen]
+
+    def _sums(self) -> Array:
+        values = self.rows.values
+        # Halves add up exactly. Others are added in ascending order, so that the input's order does not matter.
+        if (np.rint(2 * values) != 2 * values).any():
+            values = values[np.lexsort((values, np.cumsum(~repeated(self.rows))))]
+        return np.add.reduceat(values, self.starts)
 
 
-def merged_sums(values: Array, starts: Array) -> Array:
-    """The sum of each run. Adding in ascending order makes it independent of the order of the input."""
-    runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(values)))
-    return np.add.reduceat(values[np.lexsort((values, runs))], starts)
+def repeated(rows: Rows) -> Array:
+    """Whether each entry is in the same cell as the one before it."""
+    same = np.zeros(len(rows.indices) + 1, bool)
+    np.equal(rows.indices[1:], rows.indices[:-1], out=same[1:-1])
+    same[rows.indptr] = False
+    return same[:-1]

@@ -16,10 +16,11 @@ from rrecpy.reading.numbers import refuse, shown
 from rrecpy.reading.options import Options, checked_options
 from rrecpy.reading.table import EMPTY, Table, as_table
 from rrecpy.reading.wide import sparse_entries, wide_entries
-from rrecpy.runtime.checks import refuse_unknown
-from rrecpy.runtime.values import Array, frozen
+from rrecpy.runtime.checks import naming_mistakes
+from rrecpy.runtime.values import Array
 
 
+@naming_mistakes
 def define_data(
     data: Any,
     *,
@@ -37,7 +38,7 @@ def define_data(
     duplicates: str | None = None,
     decimal: str | None = None,
     date_format: str | None = None,
-    **unknown: Any,
+    ordered: bool = False,
 ) -> Ratings:
     """Make a data set from a long table or a matrix. The input is copied and never changed.
 
@@ -61,13 +62,17 @@ def define_data(
         names, else by position. `rating=False` and `timestamp=False` say that there is none.
     missing : float, str or list, optional
         What stands for "not rated", such as 0, -1 or "?".
-    duplicates : {"last", "mean", "sum"}, optional
+    duplicates : {"last", "first", "mean", "sum"}, optional
         How to merge a pair's different ratings. By default the newest wins, and without timestamps they
-        are an error. "last" is the newest and, among equally new ones, the last in the input.
+        are an error. "last" is the newest and, among equally new ones, the last in the input;
+        "first" is the opposite.
     decimal : {".", ","}, optional
         The decimal mark of ratings given as text. Needed only for the likes of 1,234.
     date_format : str, optional
         The spelling of dates, such as "%d/%m/%Y". Needed only where day and month could be swapped.
+    ordered : bool, default False
+        Each user's rows are in time order, in a long table without timestamps. The row numbers then serve
+        as timestamps within each user; users share no clock, so `time_split` refuses such data.
 
     Returns
     -------
@@ -86,7 +91,6 @@ def define_data(
       Long table: user = 'userId', item = 'title', rating = 'stars'.
     """
     given = {name: value for name, value in locals().items() if name in keywords(define_data)}
-    refuse_unknown("define_data", unknown, keywords(define_data))
     options = checked_options(**given)
     if isinstance(data, Ratings):
         return _redefined(data, options)
@@ -118,10 +122,10 @@ def _from_entries(entries: Entries, options: Options) -> Ratings:
         raise ValueError(" ".join([EMPTY, *entries.notes]))
     _check_scale(entries.values, options.scale, entries.locate)
     rows, times, events, notes = to_rows(entries, options)
-    times = None if times is None else frozen(times)
-    data = Ratings(
-        rows, entries.users, entries.items, times, options.scale, notes=(*entries.notes, *notes), events=events
-    )
+    if options.ordered and times is None:
+        raise ValueError("A matrix does not say in which order its ratings were given. Leave out ordered=True.")
+    data = Ratings(rows, entries.users, entries.items, times, options.scale, ordered=options.ordered, events=events)
+    data = replace(data, notes=(*entries.notes, *notes))
     if options.duplicates == "sum":
         _check_scale(rows.values, options.scale, lambda entry: f"the sum for {_pair(data, entry)}")
     return _binary_if_due(data, options)
@@ -130,6 +134,8 @@ def _from_entries(entries: Entries, options: Options) -> Ratings:
 def _redefined(data: Ratings, options: Options) -> Ratings:
     if options.layout or options.columns:
         raise ValueError("A data set has no layout or columns left to choose. Pass the original table.")
+    if options.ordered and not data.ordered:
+        raise ValueError("A data set no longer knows the order of its rows. Pass ordered=True with the original input.")
     newly = {name: value for name, value in asdict(options.scale).items() if value is not None}
     data = replace(data, declared=checked_options(**asdict(data.declared) | newly).scale)
     data = _keeping(data, ~options.is_missing(data.rows.values), "marked as missing")

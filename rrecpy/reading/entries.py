@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from rrecpy.data.events import Events, merged_sums
+from rrecpy.data.events import Events, repeated
 from rrecpy.data.rows import Rows, make_rows
 from rrecpy.reading.numbers import shown
 from rrecpy.reading.options import Options
 from rrecpy.reading.sorting import sort_pairs
 from rrecpy.runtime.blocks import take
-from rrecpy.runtime.values import Array
+from rrecpy.runtime.values import Array, frozen
 
 
 @dataclass(frozen=True)
@@ -66,59 +66,49 @@ def to_rows(entries: Entries, options: Options) -> tuple[Rows, Array | None, Eve
     order, items, indptr = sort_pairs(
         entries.user_positions, entries.item_positions, len(entries.users), len(entries.items)
     )
-    values, events, notes = take(entries.values, order), None, []
-    last = np.append(items[1:] != items[:-1], True)
-    last[indptr[1:] - 1] = True
-    if not last.all():
-        if entries.times is not None:
-            by_time = order[np.lexsort((entries.times[order], np.cumsum(last) - last))]
-            rows = make_rows(indptr, items, entries.values[by_time])
-            events = Events(rows, entries.times[by_time], options.duplicates or "last")
-        involved = np.flatnonzero(~last | np.append(False, ~last[:-1]))
-        winners, merged, how = _merge(entries, order[involved], last[involved], options)
-        survivors, dropped = involved[last[involved]], involved[~last[involved]]
-        order[survivors], values[survivors] = winners, merged
-        order, items, values = order[last], items[last], values[last]
-        indptr -= np.searchsorted(dropped, indptr)
-        notes.append(f"Merged {counted(len(dropped), 'repeated rating')}: {how}.")
-    times = None if entries.times is None else take(entries.times, order)
-    return make_rows(indptr, items, values), times, events, (*notes,)
+    timed = entries.times is not None
+    rows = make_rows(indptr, items, take(entries.values, order))
+    # Without timestamps, the order of the input says which of a pair's ratings is the last.
+    times = order if entries.times is None else take(entries.times, order)
+    repeats = repeated(rows)
+    if not repeats.any():
+        return rows, times if timed else None, None, ()
+    if (early := repeats[1:] & (times[1:] < times[:-1])).any():
+        pairs = np.cumsum(~repeats, dtype=np.int32)
+        moving = np.flatnonzero(np.isin(pairs, pairs[1:][early], kind="table"))
+        order[moving] = order[moving[np.lexsort((times[moving], pairs[moving]))]]
+        rows, times = rows.with_values(take(entries.values, order)), take(entries.times, order)
+    events = Events(rows, frozen(times), options.duplicates or "last")
+    how = f"took the {events.merge} for each pair" if options.duplicates else _unasked(entries, events, order, options)
+    rows, times = events.settled()
+    note = f"Merged {counted(int(repeats.sum()), 'repeated rating')}: {how}."
+    return (rows, times, events, (note,)) if timed else (rows, None, None, (note,))
 
 
-def _merge(entries: Entries, repeated: Array, last: Array, options: Options) -> tuple[Array, Array, str]:
-    """For each run of entries of one pair, which ends at `last`: its newest entry and its one value."""
-    ends = np.flatnonzero(last)
-    starts = np.append(0, ends[:-1] + 1)
-    pair = np.repeat(np.arange(len(ends)), ends + 1 - starts)
-    if entries.times is not None:
-        repeated = repeated[np.lexsort((entries.times[repeated], pair))]
-    winners, values = repeated[ends], entries.values[repeated]
-    if options.duplicates in ("mean", "sum"):
-        sums = merged_sums(values, starts)
-        merged = sums if options.duplicates == "sum" else sums / (ends + 1 - starts)
-        return winners, merged, f"took the {options.duplicates} for each pair"
+def _unasked(entries: Entries, events: Events, order: Array, options: Options) -> str:
+    """Why a pair's last rating may stand without a rule from the caller, or the error that asks for one."""
+    values, sizes = events.rows.values, events.sizes()
     meaning = is_positive(values, options) if options.binary else values
-    differs = meaning != meaning[ends][pair]
+    ends = events.starts + sizes - 1
+    differs = meaning != np.repeat(meaning[ends], sizes)
     if not differs.any():
-        return winners, values[ends], "they agreed"
+        return "they agreed"
     if entries.times is not None:
-        differs &= entries.times[repeated] == entries.times[winners][pair]
-    if differs.any() and options.duplicates is None:
-        _, firsts = np.unique(pair[differs], return_index=True)
-        raise _conflict(entries, repeated[differs][firsts], winners[pair[differs][firsts]])
-    return winners, values[ends], "kept the last" if entries.times is None else "kept the newest"
-
-
-def _conflict(entries: Entries, earlier: Array, later: Array) -> ValueError:
+        differs &= events.timestamps == np.repeat(events.timestamps[ends], sizes)
+    if not differs.any():
+        return "kept the newest"
+    clashes = np.flatnonzero(differs)
+    pairs, firsts = np.unique(np.searchsorted(ends, clashes), return_index=True)
+    earlier, later = order[clashes[firsts[:3]]], order[ends[pairs[:3]]]
     examples = [
         f"user {shown(entries.users[entries.user_positions[first]])} and item "
         f"{shown(entries.items[entries.item_positions[first]])} "
         f"({shown(entries.values[first])} and {shown(entries.values[second])})"
-        for first, second in zip(earlier[:3], later[:3], strict=True)
+        for first, second in zip(earlier, later, strict=True)
     ]
     examples[0] += f" at {entries.locate(int(earlier[0]))} and {entries.locate(int(later[0]))}"
-    return ValueError(
+    raise ValueError(
         f"Repeated with different ratings{'' if entries.times is None else ' at the same time'}: "
-        f"{counted(len(earlier), 'pair')}{', such as' if len(earlier) > 3 else ','} {'; '.join(examples)}. "
-        "Say which rating counts with duplicates='last', duplicates='mean' or duplicates='sum'."
+        f"{counted(len(pairs), 'pair')}{', such as' if len(pairs) > 3 else ','} {'; '.join(examples)}. Say which "
+        "rating counts with duplicates='last', duplicates='first', duplicates='mean' or duplicates='sum'."
     )

@@ -26,7 +26,14 @@ def long_entries(table: Table, options: Options) -> Entries:
     values = _ratings(table, roles["rating"], options) if "rating" in roles else np.ones(len(table.cells))
     notes = (*table.notes, _columns_note(table, roles))
     entries = Entries(user_positions, item_positions, values, users, items, table.locate, notes=notes)
-    if "timestamp" in roles:
+    if options.ordered and "timestamp" in roles:
+        raise ValueError(
+            f"The times in {table.title(roles['timestamp'])} already give the order, so ordered is not needed. "
+            "To go by the order of the rows instead, pass timestamp=False too."
+        )
+    if options.ordered:
+        entries = replace(entries, times=np.arange(len(values)))
+    elif "timestamp" in roles:
         times = to_times(table.cells[roles["timestamp"]], options.date_format, table.locate)
         entries = replace(entries, times=times)
     if min(user_positions.min(), item_positions.min()) < 0:

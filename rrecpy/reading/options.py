@@ -25,6 +25,7 @@ class Options:
     duplicates: str | None = None
     decimal: str | None = None
     date_format: str | None = None
+    ordered: bool = False
 
     def is_missing(self, values: Array) -> Array:
         """Where a number stands for "not rated"."""
@@ -43,6 +44,7 @@ def checked_options(
     duplicates: str | None = None,
     decimal: str | None = None,
     date_format: str | None = None,
+    ordered: bool = False,
     **columns: Any,
 ) -> Options:
     """The options, or an error for one that is invalid or contradicts another."""
@@ -53,8 +55,9 @@ def checked_options(
     )
     if minimum is not None and maximum is not None and minimum >= maximum:
         raise ValueError(f"minimum ({minimum:g}) must be below maximum ({maximum:g}).")
-    if binary not in (True, False):
-        raise ValueError(f"binary must be True or False, not {binary!r}.")
+    for name, switch in {"binary": binary, "ordered": ordered}.items():
+        if switch not in (True, False):
+            raise ValueError(f"{name} must be True or False, not {switch!r}.")
     if positive_threshold is not None and not binary:
         raise ValueError(
             "positive_threshold makes data binary, so it needs binary=True. To keep the ratings and "
@@ -73,9 +76,10 @@ def checked_options(
         layout,
         columns,
         _marks(missing),
-        None if duplicates is None else one_of("duplicates", duplicates, ("last", "mean", "sum")),
+        None if duplicates is None else one_of("duplicates", duplicates, ("last", "first", "mean", "sum")),
         decimal,
         date_format,
+        bool(ordered),
     )
 
 

@@ -20,6 +20,7 @@ import pandas as pd
 from rrecpy.reading.files.delimited import read_delimited
 from rrecpy.reading.files.header import HEAD_ROWS, find_start, names_ids
 from rrecpy.reading.files.hints import Hints
+from rrecpy.reading.files.lists import read_lists
 from rrecpy.reading.files.text import Content
 from rrecpy.reading.table import EMPTY, Table, as_table
 from rrecpy.runtime.checks import import_extra
@@ -40,7 +41,7 @@ _FOREIGN = {
 }
 
 
-def read_table(path: Any, hints: Hints) -> Table:
+def parse_file(path: Any, hints: Hints) -> Table:
     """The table in a file, given as a path or already open."""
     if isinstance(path, str | os.PathLike):
         file = Path(path).expanduser()
@@ -75,6 +76,8 @@ def _parse(content: Content, hints: Hints) -> Table:
     # XML parsers raise a kind of SyntaxError for a broken workbook.
     except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, SyntaxError) as error:
         raise ValueError(f"The compressed file is damaged or incomplete ({error}). Get it again.") from error
+    if hints.format == "adjacency" or (hints.format == "candidates" and opening.startswith(b"(")):
+        return read_lists(content, hints)
     if opening.startswith(b"PAR1") and content[-4:] == b"PAR1":
         return as_table(import_extra("pyarrow.parquet", "parquet").ParquetFile(io.BytesIO(content)).read())
     if opening.startswith(_R_STARTS):

@@ -19,6 +19,7 @@ class Hints:
     header: bool | None
     member: str | None
     options: Options
+    format: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.header, bool | None):
