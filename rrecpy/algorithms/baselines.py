@@ -1,6 +1,7 @@
 """Algorithms without latent tastes: averages, popularity and chance."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +14,7 @@ from rrecpy.runtime.jit import kernel
 from rrecpy.runtime.values import Array, stored
 from rrecpy.scorers.base import CoreScorer
 from rrecpy.scorers.bias import BiasScorer, fit_biases, item_means, user_means
+from rrecpy.scorers.damped_biases import damped_biases
 
 
 @register_algorithm("global_average", needs_ratings=True)
@@ -27,7 +29,7 @@ def global_average(train: Ratings, rng: Generator) -> CoreScorer:
 class UserMeans(BiasScorer):
     """Each user's mean, for every item."""
 
-    def for_users(self, history: Ratings) -> BiasScorer:
+    def for_users(self, history: Ratings) -> Self:
         return replace(self, user_terms=user_means(history))
 
 
@@ -50,12 +52,48 @@ def item_average(train: Ratings, rng: Generator) -> CoreScorer:
     needs_ratings=True,
 )
 def persmean(train: Ratings, rng: Generator, *, damping: NonNegative = 0) -> CoreScorer:
-    """m_i + b_u, as in LensKit: the item's mean, plus the user's mean offset from their items' means.
+    """The item's mean, plus the user's mean offset from their items' means, as in LensKit.
 
-    Both means count `damping` more ratings with an offset of 0. It predicts for cold users and items too.
+    The prediction is m_i + b_u. It predicts for cold users and items too.
+
+    Parameters
+    ----------
+    damping : float
+        Both means count this many more ratings with an offset of 0.
+
+    References
+    ----------
+    Ekstrand, Riedl and Konstan 2011. Collaborative filtering recommender systems.
     """
     mean = float(train.rows.values.mean())
     return fit_biases(train, item_means(train, damping, cold=mean), damping, unknown_item=mean)
+
+
+@register_algorithm(
+    "bias",
+    reference="Koren 2010; MacKay 1992",
+    search={"damping": [None, 1, 2, 5, 10, 25]},
+    needs_ratings=True,
+)
+def bias(train: Ratings, rng: Generator, *, damping: NonNegative | None = None) -> CoreScorer:
+    """The global mean, plus a damped bias for the user and one for the item.
+
+    The prediction is mean + b_u + b_i. Each bias is the sum of what the rest leaves of its n ratings, over
+    n + damping; they are solved for in turn until they settle. An unknown user or item has a bias of 0.
+
+    Parameters
+    ----------
+    damping : float, optional
+        How many ratings with an offset of 0 each bias also counts. By default the users and the items each have
+        their own, estimated from the training set as the variance of the noise over that of their biases:
+        s2 * g / sum(b^2), where g = sum(n / (n + damping)) and s2 = sum(residual^2) / (ratings - both sides' g).
+
+    References
+    ----------
+    Koren 2010. Factor in the neighbors: scalable and accurate collaborative filtering.
+    MacKay 1992. Bayesian interpolation.
+    """
+    return damped_biases(train, damping)
 
 
 @register_algorithm("popular", task="ranking")
@@ -78,6 +116,10 @@ class RandomScorer(CoreScorer):
 
     def for_users(self, history: Ratings) -> CoreScorer:
         return self
+
+    def check(self, users: int) -> None:
+        if not isinstance(self.key, int) or not 0 <= self.key < 2**63:
+            raise ValueError("the key is out of range")
 
 
 @register_algorithm("random", task="ranking")

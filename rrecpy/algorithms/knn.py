@@ -44,6 +44,7 @@ def ubknn(
     "lenskit_itemitem",
     reference="Ekstrand, Ludwig, Konstan and Riedl 2011",
     search=_SEARCH,
+    fallback="persmean",
     leaves_gaps=True,
     needs_ratings=True,
 )

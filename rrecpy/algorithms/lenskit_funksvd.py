@@ -48,6 +48,7 @@ class ClampedFactors(RatingFactors):
     "lenskit_funksvd",
     reference="Funk 2006; Ekstrand, Ludwig, Konstan and Riedl 2011",
     search={"k": Range(5, 60), "reg_coef": Range(0.005, 0.2), "learning_rate": Range(0.0005, 0.005)},
+    fallback="persmean",
     needs_ratings=True,
 )
 def lenskit_funksvd(

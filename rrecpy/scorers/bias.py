@@ -1,11 +1,12 @@
 """Scores that are a user's term plus an item's."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from rrecpy.data.ratings import Ratings
-from rrecpy.runtime.values import Array, ratio, stored
+from rrecpy.runtime.values import Array, ratio, require_shape, stored
 from rrecpy.scorers.base import CoreScorer
 
 
@@ -33,12 +34,16 @@ class BiasScorer(CoreScorer):
         user_terms = np.append(self.user_terms, self.unknown_user)
         return user_terms[users] + np.append(self.item_terms, self.unknown_item)[items]
 
-    def for_users(self, history: Ratings) -> "BiasScorer":
+    def for_users(self, history: Ratings) -> Self:
         if self.damping is None:
             return replace(self, user_terms=np.zeros(len(history.users)))
         rows = history.rows
         offsets = rows.sums(rows.values) - rows.sums(self.item_terms[rows.indices])
         return replace(self, user_terms=ratio(offsets, history.user_counts + self.damping, 0.0))
+
+    def check(self, users: int) -> None:
+        require_shape(self.user_terms, (users,))
+        require_shape(self.item_terms, (self.n_items,))
 
 
 def fit_biases(

@@ -40,6 +40,12 @@ class NeighbourScorer(CoreScorer):
     def for_users(self, history: Ratings) -> CoreScorer:
         return replace(self, profiles=history)
 
+    def check(self, users: int) -> None:
+        if self.profiles.shape != (users, self.n_items) or len(self.train.items) != self.n_items:
+            raise ValueError("the ratings have another shape")
+        if not all(isinstance(count, int) and count >= 1 for count in (self.neigh, self.co_rated_threshold)):
+            raise ValueError("a count is out of range")
+
     @lazy
     def neighbours(self) -> Rows:
         """Each target's `neigh` most similar candidates."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
-from rrecpy.runtime.values import Array, stored
+from rrecpy.runtime.values import Array, require_shape, stored
 from rrecpy.scorers.bias import unless_cold
 from rrecpy.scorers.factors import FactorScorer
 
@@ -50,6 +50,13 @@ class RatingFactors(FactorScorer):
             fitted, terms[user] = self._regress(items, ratings - self.item_factors[items, : self.k] @ factors[user])
             factors[user] += fitted
         return self.with_users(history, factors, terms)
+
+    def check(self, users: int) -> None:
+        super().check(users)
+        if self.implicit_factors is not None:
+            require_shape(self.implicit_factors, (self.n_items, self.k))
+        if self.ridge.samples < 1 or self.k % self.ridge.samples:
+            raise ValueError("the factors do not divide into samples")
 
     def _regress(self, items: Array, ratings: Array) -> tuple[Array, float]:
         ridge, count = self.ridge, len(items)

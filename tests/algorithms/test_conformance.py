@@ -88,7 +88,14 @@ def test_cold_users_get_the_popular_list(name):
 def test_cold_pairs_are_predicted_and_counted(name):
     e = rr.given_split(FRAME, table((999, 1, 5), (1, 999, 4), (999, 999, 3)))
     assert rr.eval_pred(e, quick(name), by="rating")["prediction"].between(1, 5).all()
-    scored_itself = {"global_average": 3, "persmean": 3, "noisy_item_mean": 3, "user_average": 1, "item_average": 1}
+    scored_itself = {
+        "global_average": 3,
+        "persmean": 3,
+        "bias": 3,
+        "noisy_item_mean": 3,
+        "user_average": 1,
+        "item_average": 1,
+    }
     fallback = rr.eval_pred(e, quick(name)).at["Average", "fallback"]
     assert fallback == pytest.approx(1 - scored_itself.get(name, 0) / 3)
 

@@ -1,0 +1,120 @@
+"""The baseline mean + b_u + b_i, with as much damping as the ratings themselves call for."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.jit import kernel
+from rrecpy.runtime.values import Array, ratio, stored
+from rrecpy.scorers.bias import BiasScorer
+
+_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 5.0, 0.01, 1e9
+# Passes end when one moves the fit by less than this many standard deviations of the ratings.
+_SETTLED_ESTIMATING, _SETTLED_GIVEN = 3e-3, 1e-7
+_MOST_PASSES = 100
+
+
+@stored("damped biases")
+@dataclass(frozen=True, eq=False)
+class DampedBiases(BiasScorer):
+    """`damping` is the users', and `noise` the variance of a rating about the baseline."""
+
+    item_damping: float = field(kw_only=True)
+    noise: float = field(kw_only=True)
+
+    def residuals(self, rows: Rows) -> Rows:
+        """The ratings of this scorer's users, less the baseline."""
+        return rows.adjusted(row_offsets=self.user_terms, column_offsets=self.item_terms)
+
+    def pulls(self, train: Ratings, users: Array, items: Array) -> tuple[Array, Array]:
+        """For training pairs, how far the user's and the item's term moved toward that rating, per unit of its
+        residual. Without the rating, its residual would be 1 + both times as large."""
+        return (
+            1 / (train.user_counts[users] - 1 + self.damping),
+            1 / (train.item_counts[items] - 1 + self.item_damping),
+        )
+
+
+def damped_biases(train: Ratings, damping: float | None = None) -> DampedBiases:
+    """The ridge regression of the ratings on their user and item. It is kept with `train`, for all who need it."""
+    return train.derived(("damped biases", damping), lambda: _fit(train, damping))
+
+
+def _fit(train: Ratings, damping: float | None) -> DampedBiases:
+    rows, mean = train.rows, float(train.rows.values.mean())
+    offsets = rows.with_values(rows.values - mean)
+    item_counts, item_sums = offsets.column_totals(len(train.items))
+    users = _Side(train.user_counts, offsets.sums(offsets.values), damping)
+    items = _Side(item_counts, item_sums, damping)
+    squares = float(np.einsum("i,i", offsets.values, offsets.values))
+    settled = squares * (_SETTLED_ESTIMATING if damping is None else _SETTLED_GIVEN) ** 2
+    # Starting from the items' own offsets saves a pass.
+    items.terms, noise = items.sums * items.weights(), 0.0
+    for _ in range(_MOST_PASSES if squares else 0):
+        user_terms, from_users = np.empty(len(users.sums)), np.zeros(len(items.sums))
+        _sweep(rows, users.sums, users.weights(), items.terms, user_terms, from_users)
+        item_terms = (items.sums - from_users) * items.weights()
+        left = squares + users.explained(user_terms) + items.explained(item_terms) + 2 * item_terms @ from_users
+        noise = max(left, 0.0) / max(train.size - users.freedom() - items.freedom(), 1.0)
+        # What the users' terms share could as well be the items'. Alternating would take long to divide it up.
+        shift = (items.damping * item_terms.sum() - users.damping * user_terms.sum()) / (
+            users.damping * users.active + items.damping * items.active or 1.0
+        )
+        change = users.move(user_terms, shift) + items.move(item_terms, -shift)
+        if change <= settled:
+            break
+        if damping is None:
+            users.estimate_damping(noise)
+            items.estimate_damping(noise)
+    # The users come last, so that one who is given later as a history with the same ratings gets the same term.
+    _sweep(rows, users.sums, users.weights(), items.terms, users.terms, np.zeros(len(items.sums)))
+    terms = users.terms, mean + items.terms
+    return DampedBiases(len(train.items), *terms, users.damping, 0.0, mean, item_damping=items.damping, noise=noise)
+
+
+class _Side:
+    """The users or the items: their numbers of ratings, the sums of those less the mean, and their terms."""
+
+    def __init__(self, counts: Array, sums: Array, damping: float | None) -> None:
+        self.counts, self.sums, self.terms = counts.astype(np.float64), np.ascontiguousarray(sums), np.zeros(len(sums))
+        self.damping, self.active = _FIRST_DAMPING if damping is None else damping, np.count_nonzero(counts)
+
+    def weights(self) -> Array:
+        return ratio(np.ones(len(self.counts)), self.counts + self.damping, 0.0)
+
+    def freedom(self) -> float:
+        """The effective number of parameters."""
+        return float(self.counts @ self.weights())
+
+    def explained(self, terms: Array) -> float:
+        """What `terms` alone add to the squared errors."""
+        return float(terms @ (self.counts * terms - 2 * self.sums))
+
+    def move(self, terms: Array, shift: float) -> float:
+        """Take `terms` + `shift`, and return the squared change over all ratings."""
+        before, self.terms = self.terms, terms + shift * (self.counts > 0)
+        return float(self.counts @ np.square(self.terms - before))
+
+    def estimate_damping(self, noise: float) -> None:
+        """MacKay's update toward the noise's variance over that of the true terms."""
+        spread = float(self.terms @ self.terms)
+        estimate = noise * self.freedom() / spread if spread else math.inf
+        self.damping = min(max(estimate, _LEAST_DAMPING), _MOST_DAMPING)
+
+
+@kernel
+def _sweep(rows: Rows, sums: Array, weights: Array, item_terms: Array, user_terms: Array, from_users: Array) -> None:
+    """Solve for each user's term, and add it to `from_users` at each of their items."""
+    for user in range(len(user_terms)):
+        items = rows.indices[rows.indptr[user] : rows.indptr[user + 1]]
+        left = sums[user]
+        for place in range(0, len(items) - 1, 2):
+            left -= item_terms[items[place]] + item_terms[items[place + 1]]
+        if len(items) % 2:
+            left -= item_terms[items[len(items) - 1]]
+        user_terms[user] = term = left * weights[user]
+        for item in items:
+            from_users[item] += term
