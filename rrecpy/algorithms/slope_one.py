@@ -45,6 +45,10 @@ class SlopeOne(CoreScorer):
 
     block_cells: ClassVar[int] = 1  # The least number of users: a block also needs users x all users.
 
+    def check(self, users: int) -> None:
+        if len(self.profiles.users) != users or len(self.train.items) != self.n_items or not self.extra_weight >= 0:
+            raise ValueError("Slope One's ratings do not fit the model")
+
     def for_users(self, history: Ratings) -> CoreScorer:
         return replace(self, profiles=history)
 

@@ -1,7 +1,7 @@
 """Saved models: a NumPy .npz archive of arrays, with a JSON tree that says how they make up the model.
 
-The tree names classes and their fields, so both are part of the format. To rename or add one, raise
-`FORMAT_VERSION` and migrate older trees in `load_model`; the models in tests/recorded/models must keep loading.
+The tree names each part by its `@stored` tag, and its fields. A new field needs a default that means the old
+behaviour. To rename or drop one, raise `FORMAT_VERSION` and add to migration.py.
 """
 
 import dataclasses
@@ -11,22 +11,21 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rrecpy.data.ratings import Ratings, Scale
-from rrecpy.data.rows import Rows
+from rrecpy.models.migration import from_format_1
 from rrecpy.models.model import Model
 from rrecpy.models.newcomers import checked_model
+from rrecpy.models.soundness import check_model
 from rrecpy.runtime.files import replacing
-from rrecpy.runtime.values import Array, frozen
-from rrecpy.scorers.base import CoreScorer, FunctionScorer, Tuning
-from rrecpy.scorers.rating_factors import Ridge
+from rrecpy.runtime.values import STORED, UNSAVED, Array, frozen
+from rrecpy.scorers.base import CoreScorer
 
 FORMAT = "rrecpy model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TREE = "tree"
 
 
@@ -41,6 +40,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     model : Model
         Of a built-in algorithm, tuned or not.
     path : path
+        Not the file that the model's ratings were read from. A file that is replaced keeps its permissions.
 
     Examples
     --------
@@ -56,12 +56,14 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     writer = _Writer()
     tree = {"format": FORMAT, "version": FORMAT_VERSION, "model": writer.encode(checked_model(model))}
     contents: dict[str, Any] = {_TREE: np.frombuffer(json.dumps(tree).encode(), np.uint8)} | writer.arrays
-    with replacing(path) as temporary, temporary.open("wb") as file:
+    with replacing(path, model.data.sources) as temporary, temporary.open("wb") as file:
         np.savez(file, **contents)
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model that `save_model` wrote. It predicts and recommends exactly as the original did.
+
+    No code from the file is run, and every array is checked against the others before it is used.
 
     Parameters
     ----------
@@ -91,10 +93,14 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             if tree["format"] != FORMAT:
                 raise ValueError("it has another format")
             if tree["version"] <= FORMAT_VERSION:
-                return checked_model(_Reader(archive).decode(tree["model"]))
+                model = _Reader(archive, tree["version"]).decode(tree["model"])
+                check_model(model)
+                return model
         except (
             ValueError,
             TypeError,
+            AttributeError,
+            ArithmeticError,
             LookupError,
             OSError,
             EOFError,
@@ -111,14 +117,10 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     )
 
 
-def _classes() -> dict[str, type]:
-    """All that a file may name, which is why loading one runs no code of its choosing."""
-    found: list[type] = [Ratings, Scale, Rows, Ridge, Tuning, Model, CoreScorer]
-    for kind in found:
-        found.extend(kind.__subclasses__())
-    return {
-        kind.__name__: kind for kind in found if kind.__module__.startswith("rrecpy.") and kind is not FunctionScorer
-    }
+def _saved_fields(part: Any) -> list[str]:
+    if isinstance(part, tuple):
+        return list(part._fields)  # type: ignore[attr-defined]
+    return [field.name for field in dataclasses.fields(part) if field.metadata != UNSAVED]
 
 
 class _Writer:
@@ -126,7 +128,7 @@ class _Writer:
 
     def __init__(self) -> None:
         self.arrays: dict[str, Array] = {}
-        self.classes = _classes()
+        self.tags = {kind: tag for tag, kind in STORED.items()}
         self.seen: dict[int, tuple[str, Any]] = {}
 
     def encode(self, value: Any) -> Any:
@@ -146,16 +148,9 @@ class _Writer:
         if isinstance(value, pd.Index):
             is_plain = isinstance(value.dtype, np.dtype) and value.dtype != object
             return {"index": self.encode(value.to_numpy() if is_plain else value.tolist())}
-        if self.classes.get(type(value).__name__) is type(value):
-            names = (
-                Rows._fields
-                if isinstance(value, Rows)
-                else [field.name for field in dataclasses.fields(cast(Any, value)) if field.metadata.get("saved", True)]
-            )
-            return {
-                "class": type(value).__name__,
-                "fields": {name: self.encode(getattr(value, name)) for name in names},
-            }
+        if type(value) in self.tags:
+            fields = {name: self.encode(getattr(value, name)) for name in _saved_fields(value)}
+            return {"part": self.tags[type(value)], "fields": fields}
         if isinstance(value, Mapping):
             return {"dict": {name: self.encode(each) for name, each in value.items()}}
         if isinstance(value, list | tuple):
@@ -169,8 +164,8 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self, archive: Any) -> None:
-        self.archive, self.classes = archive, _classes()
+    def __init__(self, archive: Any, version: int) -> None:
+        self.archive, self.version = archive, version
         self.seen: dict[str, Any] = {}
 
     def decode(self, node: Any) -> Any:
@@ -187,8 +182,10 @@ class _Reader:
             return frozen(array) if node["array"] == "frozen" else array
         if "index" in node:
             return pd.Index(self.decode(node["index"]), tupleize_cols=False)
-        if "class" in node:
-            return self.classes[node["class"]](**{name: self.decode(each) for name, each in node["fields"].items()})
+        if "fields" in node:
+            fields = {name: self.decode(each) for name, each in node["fields"].items()}
+            tag, fields = from_format_1(node["class"], fields) if self.version == 1 else (node["part"], fields)
+            return STORED[tag](**fields)  # A file can name nothing else, so it runs no code of its choosing.
         if "dict" in node:
             return {name: self.decode(each) for name, each in node["dict"].items()}
         return list(map(self.decode, node["list"])) if "list" in node else tuple(map(self.decode, node["tuple"]))

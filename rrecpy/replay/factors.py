@@ -18,7 +18,7 @@ from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.replay.stream import normals, uniforms
 from rrecpy.runtime.simd import padded_copy, padded_zeros
-from rrecpy.runtime.values import Array, stored
+from rrecpy.runtime.values import Array, require_shape, stored
 from rrecpy.scorers.base import CoreScorer
 from rrecpy.scorers.factors import RankingFactors
 from rrecpy.scorers.rating_factors import RatingFactors, Ridge
@@ -66,6 +66,11 @@ class ReweightedFactors(RankingFactors):
 
     user_weights: Array
     item_weights: Array
+
+    def check(self, users: int) -> None:
+        super().check(users)
+        require_shape(self.user_weights, (users,))
+        require_shape(self.item_weights, (self.n_items,))
 
     def block(self, users: Array) -> Array:
         return (self.user_weights[users, None] + self.item_weights) * super().block(users)

@@ -11,7 +11,7 @@ from rrecpy.algorithms.parameters import Count
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows, from_scipy, make_rows
 from rrecpy.replay.means import row_means
-from rrecpy.runtime.values import Array, ratio, stored
+from rrecpy.runtime.values import Array, ratio, require_shape, stored
 from rrecpy.scorers.base import BlockScorer, CoreScorer
 from rrecpy.scorers.largest import largest_in_rows
 from rrecpy.scorers.products import sparse_product
@@ -29,6 +29,17 @@ class FixedNeighbours(CoreScorer):
     means: Array
     ratings: Rows
     values: Rows
+
+    def check(self, users: int) -> None:
+        size = {"user": users, "item": self.n_items}.get(self.neighbour_kind)
+        if size is None:
+            raise ValueError("neighbours are neither users nor items")
+        require_shape(self.means, (users if self.neighbour_kind == "user" else 0,))
+        self.neighbours.check(size, size)
+        self.ratings.check(users, self.n_items)
+        self.values.check(users, self.n_items)
+        for rows in (self.neighbours, self.ratings, self.values):
+            require_shape(rows.values, rows.indices.shape)
 
     def block(self, users: Array) -> Array:
         """NaN where rrecsys takes the mean, so that it counts as a fallback."""

@@ -1,27 +1,82 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and never over an input."""
 
 import os
+import platform
+import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+PathLike = str | os.PathLike[str]
+# A temporary file names its machine and process, so that a later run can tell whether its writer is gone.
+_PREFIX = f".rrecpy-{zlib.crc32(platform.node().encode()):08x}-"
+_TEMPORARY = re.compile(re.escape(_PREFIX) + r"(\d{1,9})-[0-9a-f]{8}\.")
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a temporary path to write, which then takes the place of `path` in one step.
 
-    The temporary name ends as `path` does, for writers that choose a format by the suffix.
-    """
+def checked_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+    """The file that writing to `path` would replace. It must be none of `inputs`, under any name or link."""
     target = Path(path).expanduser().resolve()
     if target.is_dir():
         raise IsADirectoryError(f"{path} is a folder. Give the name of a file to write.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{path} is a device or a pipe. Give the name of an ordinary file to write.")
+    for source in inputs:
+        with suppress(OSError):  # One of the two does not exist, so nothing can be lost.
+            if target.samefile(Path(source).expanduser()):
+                raise ValueError(f"Writing {path} would overwrite the input {source}. Choose another name.")
+    return target
+
+
+@contextmanager
+def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
+    """Yield a temporary path to write, which then takes the place of `path` in one step, with its permissions.
+
+    The temporary name ends as `path` does, for writers that choose a format by the suffix.
+    """
+    target = checked_output(path, inputs)
+    temporary = target.with_name(f"{_PREFIX}{os.getpid()}-{secrets.token_hex(4)}.{target.name[-50:]}")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        sweep_leftovers(target.parent)
+        temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
+        _copy_permissions(target, temporary)
         temporary.replace(target)
+    except OSError as error:
+        if error.filename is not None and str(error.filename) not in map(str, (temporary, *temporary.parents)):
+            raise  # It is about another file, and names that.
+        if error.errno is None:
+            raise OSError(f"Could not write {path}: {error}") from error
+        raise OSError(error.errno, f"Could not write the file ({error.strerror})", os.fspath(path)) from error
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def sweep_leftovers(folder: Path) -> None:
+    """Delete the temporary files of this machine's processes that were killed while they wrote."""
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if (match := _TEMPORARY.match(name)) and not _is_running(int(match[1])):
+                with suppress(OSError):
+                    (folder / name).unlink()
+
+
+def _is_running(process: int) -> bool:
+    import psutil
+
+    return psutil.pid_exists(process)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    # There may be no old file, and some file systems have no owners or modes.
+    with suppress(OSError):
+        if hasattr(os, "chown"):
+            os.chown(new, -1, old.stat().st_gid)
+    with suppress(OSError):
+        shutil.copymode(old, new)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numba
 
+from rrecpy.runtime.clock import paused
+
 # Without Numba's allocator, passing an array or taking a slice costs no reference counting.
 # In return, callers make every array with NumPy and pass it in.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -17,6 +19,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable, not even the user's cache: compile in each process.
         compiled.enable_caching()
+    compiled.compile = paused()(compiled.compile)
     return compiled
 
 

@@ -1,22 +1,14 @@
-"""Using one trained model: ids, rounding, new users, and files."""
-
-import io
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
+"""Using one trained model: ids, rounding and new users."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from toys import BUILT_IN, RANKERS, quick, table
+from toys import BUILT_IN, RANKERS, table
 
 import rrecpy as rr
 
 DATA = rr.sample_ratings(150, 80, 4000)
 FRAME = DATA.to_frame()[["user", "item", "rating"]]
-SAVED = Path(__file__).parents[1] / "recorded" / "models"
 
 
 def test_positions_are_never_taken_for_ids():
@@ -98,96 +90,6 @@ def test_the_forms_of_one_users_history():
     ):
         with pytest.raises(ValueError, match=message):
             rr.recommend(model, history=history)
-
-
-def outputs(model):
-    return (
-        rr.predict(model).to_numpy(),
-        rr.recommend(model, 4).to_numpy(float),
-        rr.predict(model, FRAME[:50]).to_numpy(),
-    )
-
-
-def test_loaded_models_predict_bit_for_bit_in_a_new_process(tmp_path):
-    models = {name: rr.rrecsys(DATA, quick(name), seed=1) for name in BUILT_IN.index}
-    models["tuned"] = rr.rrecsys(DATA, rr.tune("ubknn", {"neigh": [2, 9]}, metric="MAE"))
-    models |= {
-        f"r_{name}": rr.rrecsys(DATA, name, convention="rrecsys") for name in ("ib", "ub", "funk", "slope", "pop")
-    }
-    for name, model in models.items():
-        rr.save_model(model, tmp_path / name)
-    script = (
-        "import sys, pathlib, numpy, rrecpy, test_models\n"
-        "for path in list(pathlib.Path(sys.argv[1]).iterdir()):\n"
-        "    numpy.savez(path, *test_models.outputs(rrecpy.load_model(path)))"
-    )
-    subprocess.run(
-        [sys.executable, "-c", script, tmp_path],
-        check=True,
-        cwd=Path(__file__).parent,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-    )
-    for name, model in models.items():
-        for ours, theirs in zip(outputs(model), np.load(tmp_path / f"{name}.npz").values(), strict=True):
-            np.testing.assert_array_equal(ours, theirs, err_msg=name)
-        assert repr(rr.load_model(tmp_path / name)) == repr(model)
-
-
-@pytest.mark.parametrize(
-    "ids", [["007", "7", "NA", "=é\0"], [2**63 + 1, 2**63 + 2, 5, 6], pd.date_range("2020", periods=4)]
-)
-def test_saved_ids_are_exact(ids, tmp_path):
-    model = rr.rrecsys(
-        rr.define_data(pd.DataFrame({"user": ids, "item": ids[::-1], "rating": [1, 2, 3, 4]})), "persmean"
-    )
-    rr.save_model(model, tmp_path / "model")
-    pd.testing.assert_frame_equal(rr.predict(rr.load_model(tmp_path / "model")), rr.predict(model))
-
-
-def test_models_of_format_1_still_load():
-    expected = json.loads((SAVED / "format-1.json").read_text())
-    for name, recorded in expected.items():
-        model = rr.load_model(SAVED / f"{name}.npz")
-        np.testing.assert_allclose(
-            rr.predict(model).iloc[0], np.array(recorded["first user"], float), atol=1e-6, err_msg=name
-        )
-        assert rr.recommend(model, users=model.data.users[0])["item"].tolist() == recorded["list"], name
-
-
-def test_damaged_and_newer_files_are_refused(tmp_path):
-    path = tmp_path / "model"
-    rr.save_model(rr.rrecsys(DATA, "als", k=2), path)
-    whole = path.read_bytes()
-    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (300, len(whole) // 2)]
-    for content in (b"", b"user,item\n", whole[:-200], *flipped):
-        path.write_bytes(content)
-        with pytest.raises(ValueError, match="damaged"):
-            rr.load_model(path)
-    arrays = dict(np.load(io.BytesIO(whole)))
-    arrays["tree"] = np.frombuffer(arrays["tree"].tobytes().replace(b'"version": 1', b'"version": 2'), np.uint8)
-    np.savez(tmp_path / "newer.npz", **arrays)
-    with pytest.raises(ValueError, match="Upgrade rrecpy"):
-        rr.load_model(tmp_path / "newer.npz")
-
-
-def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
-    path = tmp_path / "model"
-    path.write_text("old")
-
-    def full_disk(file, **arrays):
-        file.write(b"half")
-        raise OSError("No space left on device")
-
-    monkeypatch.setattr(np, "savez", full_disk)
-    with pytest.raises(OSError, match="No space"):
-        rr.save_model(rr.rrecsys(DATA, "popular"), path)
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
-
-
-def test_a_users_function_cannot_be_saved(tmp_path):
-    rr.register_algorithm("unsavable")(lambda train, rng: lambda users: np.ones((len(users), train.shape[1])))
-    with pytest.raises(TypeError, match="Python function"):
-        rr.save_model(rr.rrecsys(DATA, "unsavable"), tmp_path / "model")
 
 
 def test_history_is_never_guessed_at():

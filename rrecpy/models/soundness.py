@@ -1,0 +1,57 @@
+"""Whether a `Model` that was built by hand, or read from a file, is safe to hand to kernels."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.soundness import sound_ratings
+from rrecpy.models.model import Model
+from rrecpy.runtime.values import require_shape
+from rrecpy.scorers.base import CoreScorer
+
+
+def sound_model(model: Model) -> Model:
+    """`model`, or a ValueError if its parts do not fit together. Only the first call on a value costs anything."""
+    if "_is_sound" not in vars(model):
+        try:
+            check_model(model)
+        except (ValueError, TypeError, AttributeError) as error:
+            raise ValueError(f"This Model is not sound: {error}. Train models with rrecsys.") from None
+    return model
+
+
+def check_model(model: Model) -> None:
+    """Raise an error that says only what is wrong, unless the model's scorer fits its data."""
+    data, profiles, scorer = model.data, model.profiles, model.scorer
+    if not (isinstance(data, Ratings) and isinstance(profiles, Ratings) and isinstance(scorer, CoreScorer)):
+        raise ValueError("its data or its scorer is missing")
+    if model.task not in ("rating", "ranking") or not isinstance(model.params, Mapping):
+        raise ValueError("its task or its parameters are missing")
+    for part in _parts(model):
+        if isinstance(part, Ratings) and len(sound_ratings(part).items) != len(data.items):
+            raise ValueError("its ratings are not all of the same items")
+        if isinstance(part, CoreScorer):
+            if not isinstance(part.n_items, int | np.integer) or part.n_items != len(data.items):
+                raise ValueError("its scorer is for other items than its data")
+            if part.losses is not None:
+                require_shape(part.losses, (np.size(part.losses),))
+    if not data.size:
+        raise ValueError("it has no ratings")
+    with suppress(NotImplementedError):
+        scorer.check(len(profiles.users))
+    vars(model)["_is_sound"] = True
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    """The ratings and scorers in a value, at any depth."""
+    if isinstance(value, Ratings | CoreScorer):
+        yield value
+    if isinstance(value, Model | CoreScorer):
+        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if isinstance(value, list | tuple):
+        for each in value:
+            yield from _parts(each)

@@ -1,0 +1,34 @@
+"""A clock for timing algorithms, which leaves out compiling."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class _Clock:
+    lock = threading.Lock()
+    pauses = 0
+    lost = 0.0
+    stopped_at = 0.0
+
+
+def working_seconds() -> float:
+    """A monotonic clock that stands still while any thread compiles or loads a kernel, or waits to."""
+    with _Clock.lock:
+        return _Clock.stopped_at if _Clock.pauses else max(time.perf_counter() - _Clock.lost, _Clock.stopped_at)
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Hold `working_seconds` still. Pauses may overlap, on any threads."""
+    with _Clock.lock:
+        if not _Clock.pauses:
+            _Clock.stopped_at = time.perf_counter() - _Clock.lost
+        _Clock.pauses += 1
+    try:
+        yield
+    finally:
+        with _Clock.lock:
+            _Clock.pauses -= 1
+            _Clock.lost = time.perf_counter() - _Clock.stopped_at
