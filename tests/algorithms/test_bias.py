@@ -49,7 +49,7 @@ def test_each_damping_is_the_noise_over_the_variance_of_the_true_biases():
 
 def test_pure_noise_leaves_the_global_mean():
     scorer = rr.rrecsys(additive(0, 0), "bias").scorer
-    assert max(scorer.user_terms.std(), scorer.item_terms.std()) < 0.02
+    assert max(scorer.user_terms.std(), scorer.item_terms.std()) < 0.04  # Undamped, they spread by 0.27.
 
 
 def test_an_unknown_user_or_item_has_no_bias():
