@@ -1,6 +1,5 @@
 """Which code is running: rrecpy's own, and that of installed libraries."""
 
-import hashlib
 import platform
 import sys
 import sysconfig
@@ -9,24 +8,15 @@ from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
 
+from rrecpy.runtime.source import package_digest
+
 _CORE = ("rrecpy", "numpy", "scipy", "pandas", "numba")
-
-
-def _source_digest() -> str:
-    digest = hashlib.sha256()
-    for file in sorted(Path(__file__).parents[1].rglob("[!.]*.py"), key=Path.as_posix):
-        digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
-    return digest.hexdigest()
-
-
-# Taken on import: by the time of an experiment, the files may no longer be the code that runs.
-_SOURCE = _source_digest()
 
 
 def versions() -> dict[str, str]:
     """The versions that every result depends on."""
     libraries = {name: import_module(name).__version__ for name in _CORE}
-    return libraries | {"rrecpy_source": _SOURCE, "python": platform.python_version()}
+    return libraries | {"rrecpy_source": package_digest(), "python": platform.python_version()}
 
 
 @cache

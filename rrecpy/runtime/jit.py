@@ -1,28 +1,42 @@
 """The one way kernels are compiled: cached on disk, free of the GIL, and allocating nothing."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-import numba
+from numba.core import config
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 
 from rrecpy.runtime.clock import paused
+from rrecpy.runtime.kernel_cache import KernelCache
+from rrecpy.runtime.source import SOURCES
 
 # Without Numba's allocator, passing an array or taking a slice costs no reference counting.
 # In return, callers make every array with NumPy and pass it in.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INLINED = {"forceinline": True, "no_cpython_wrapper": True}
+
+
+class _Compiled(CPUDispatcher):
+    """What `numba.njit` makes, but compiled even under NUMBA_DISABLE_JIT: `Lanes` has no form in plain Python."""
+
+    def compile(self, signature: Any) -> Any:
+        with paused(), global_compiler_lock:
+            was_disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0  # type: ignore[attr-defined]
+            try:
+                return super().compile(signature)
+            finally:
+                config.DISABLE_JIT = was_disabled  # type: ignore[attr-defined]
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # No folder is writable, not even the user's cache: compile in each process.
-        compiled.enable_caching()
-    compiled.compile = paused()(compiled.compile)
+    compiled = _Compiled(function, targetoptions=dict(_OPTIONS))
+    if function.__module__ in SOURCES and not function.__closure__:  # Else the source does not say what it is.
+        compiled._cache = KernelCache(function)
     return compiled
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call. Calling it from Python is not possible."""
-    return numba.njit(**_OPTIONS, **_INLINED)(function)
+    return _Compiled(function, targetoptions=_OPTIONS | _INLINED)

@@ -1,22 +1,17 @@
 """Refusing work that cannot fit, before anything is allocated."""
 
-from pathlib import Path
-
+from rrecpy.runtime.cgroups import memory_limit
 from rrecpy.runtime.threads import jobs_at_once
 
 # The shares of the memory for one piece of work, and for that piece in all the folds that run at once.
 _SHARE, _SHARE_OF_ALL = 0.5, 0.8
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def total_memory() -> float:
-    """The bytes that the machine, or the container, has."""
+    """The bytes that the machine, or the container or batch job, has."""
     import psutil
 
-    total = psutil.virtual_memory().total
-    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        total = min(total, int(limit))
-    return total
+    return min(psutil.virtual_memory().total, memory_limit())
 
 
 def require_memory(size: float, what: str, alternative: str) -> None:

@@ -6,6 +6,7 @@ work is cut by the data alone, and BLAS runs on one thread.
 Functions that only pass work on set `__tracebackhide__`, so that notebooks fold them out of tracebacks.
 """
 
+import math
 import operator
 import os
 import threading
@@ -21,6 +22,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numba.core import event
 
+from rrecpy.runtime.cgroups import processor_limit
 from rrecpy.runtime.checks import whole_number
 from rrecpy.runtime.progress import COMPILING, Bar, Part
 from rrecpy.runtime.values import Array
@@ -28,6 +30,7 @@ from rrecpy.runtime.values import Array
 T = TypeVar("T")
 R = TypeVar("R")
 _POLL_SECONDS = 0.1
+_quota = cache(processor_limit)
 
 
 class Stopped(BaseException):
@@ -184,7 +187,8 @@ def jobs_at_once() -> int:
 def thread_count(n_jobs: int | None) -> int:
     """`n_jobs`, where None and -1 stand for every core that this process may use."""
     if n_jobs is None or n_jobs == -1:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return math.ceil(min(cores, _quota()))
     return whole_number("n_jobs (None or -1 for every core)", n_jobs)
 
 

@@ -1,0 +1,94 @@
+"""Compiled kernels on disk. A fault here costs the time to compile again, and nothing else.
+
+Numba's own cache looks only at a kernel's own file, and numbers its entries in an index that processes race for.
+Here each entry is one file with a checksum, named by a digest of everything that its code depends on.
+"""
+
+import hashlib
+import os
+import pickle
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+import numpy as np
+from numba.core import caching, compiler, serialize
+from platformdirs import user_cache_path
+
+from rrecpy.runtime.files import replacing
+from rrecpy.runtime.source import module_digest
+
+_SUFFIX = ".kernel"
+_UNUSED_SECONDS = 30 * 24 * 3600
+_CHECKSUM_BYTES = 32
+# Numba's other settings may change the code that it generates.
+_IDLE_SETTINGS = {"NUMBA_CACHE_DIR", "NUMBA_NUM_THREADS", "NUMBA_DISABLE_JIT"}
+
+
+def cache_folder() -> Path:
+    """Outside the package, where files would outlast an uninstall and still be imported as an empty package."""
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    return Path(chosen, "rrecpy-kernels") if chosen else user_cache_path("rrecpy", appauthor=False) / "kernels"
+
+
+class KernelCache(caching.NullCache):
+    """What a Numba dispatcher asks for the compiled forms of one function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.module, self.name = function.__module__, function.__qualname__
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        with suppress(Exception):
+            path = self._path(signature, context.codegen())
+            content = path.read_bytes()
+            checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+            if checksum == _checksum(path, payload):
+                with suppress(OSError):
+                    os.utime(path)
+                return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # Addresses, which mean nothing to another process.
+            return
+        with suppress(Exception):
+            path, payload = self._path(signature, result.codegen), serialize.dumps(result._reduce())
+            _prune(path.parent)
+            with replacing(path) as temporary:
+                temporary.write_bytes(_checksum(path, payload) + payload)
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        settings = {name: value for name, value in os.environ.items() if name.startswith("NUMBA_")}
+        key = (
+            (self.module, self.name, module_digest(self.module), [_described(kind) for kind in signature]),
+            (sys.version, numba.__version__, llvmlite.__version__, np.__version__, codegen.magic_tuple()),
+            [(name, settings[name]) for name in sorted(settings.keys() - _IDLE_SETTINGS)],
+        )
+        return cache_folder() / f"{self.name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}{_SUFFIX}"
+
+
+def _described(kind: Any) -> Any:
+    """An argument's type. Numba's name for a named tuple leaves out its module and its fields."""
+    if isinstance(kind, numba.types.BaseTuple):
+        origin = getattr(kind, "instance_class", tuple)
+        return str(kind), origin.__module__, getattr(kind, "fields", ()), [_described(each) for each in kind]
+    return str(kind)
+
+
+def _checksum(path: Path, payload: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + payload).digest()
+
+
+@cache
+def _prune(folder: Path) -> None:
+    for path in folder.glob(f"*{_SUFFIX}"):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _UNUSED_SECONDS:
+                path.unlink()
