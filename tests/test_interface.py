@@ -131,7 +131,7 @@ def test_what_cannot_fit_is_refused_before_allocating():
 
 def test_folds_that_fit_only_one_at_a_time_name_n_jobs(monkeypatch):
     monkeypatch.setattr("rrecpy.runtime.memory.total_memory", lambda: 4e8)
-    e = rr.eval_model(rr.define_data(rr.sample_ratings(50, 6000, 2000), binary=True), 3)
+    e = rr.eval_model(rr.define_data(rr.sample_ratings(6000, 5500, 9000), binary=True), 3)
     with pytest.raises(MemoryError, match=r"3 folds that run at once.*n_jobs=2"):
         rr.eval_rec(e, "ease", n_jobs=8)
     assert len(rr.eval_rec(e, "ease", n_jobs=2)) == 4

@@ -1,96 +1,160 @@
-"""EASE: a dense item x item regression with a closed form."""
+"""EASE and its family: a dense item x item regression with a closed form."""
+
+from collections.abc import Callable, Hashable
 
 import numpy as np
 from numpy.random import Generator
 
-from rrecpy.algorithms.parameters import Positive, Range
+from rrecpy.algorithms.parameters import Fraction, NonNegative, Number, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
+from rrecpy.algorithms.solvers.inverse import inversion_bytes, negate_and_invert
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
-from rrecpy.runtime.simd import padded_copy, padded_zeros
-from rrecpy.runtime.threads import parallel_map, portion, serial_map
+from rrecpy.runtime.jit import kernel
+from rrecpy.runtime.memory import require_memory
+from rrecpy.runtime.simd import padded_copy
+from rrecpy.runtime.threads import parallel_map, portion, spans
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
-from rrecpy.scorers.products import DenseLinearScorer, dense_product, gram_matrix, require_item_square
+from rrecpy.scorers.dual import DualLinearScorer
+from rrecpy.scorers.products import DenseLinearScorer, gram_matrix
 
-_TILE = 256
 _FLOAT32_CONDITION = 2e4  # Up to this condition number, float32 keeps about four digits of the weights.
 _FEW_ITEMS = 1000  # Up to here, float64 takes no time worth saving.
+_BYTES_PER_RATING = 28  # The interactions by row and by column, and their weights.
+_KEPT_BYTES = 2**26  # The largest Gram matrix that the trials of a search share. Beyond it, inverting takes the time.
 
 
-@register_algorithm("ease", task="ranking", reference="Steck 2019", search={"reg_coef": Range(10.0, 5000.0)})
-def ease(train: Ratings, rng: Generator, *, reg_coef: Positive = 400) -> CoreScorer:
-    """x_u B, where B_ij = -P_ij / P_jj off the diagonal and P is the inverse of X'X + `reg_coef` I."""
-    (users, items), interactions = train.shape, train.rows.pattern()
-    # The condition number is at most the largest row sum of X'X, over reg_coef.
-    largest_row_sum = interactions.with_values(interactions.spread(train.user_counts)).column_totals(items)[1].max()
-    dtype = np.float32 if items > _FEW_ITEMS and largest_row_sum < _FLOAT32_CONDITION * reg_coef else np.float64
-    require_item_square(items, dtype)
-    columns, diagonal = interactions.transposed(items), np.diag_indices(items)
+@register_algorithm(
+    "ease",
+    task="ranking",
+    reference="Steck 2019",
+    search={"reg_coef": Range(10.0, 5000.0)},
+)
+def ease(
+    train: Ratings,
+    rng: Generator,
+    *,
+    reg_coef: Positive = 400,
+    dropout: Fraction = 0,
+    slack: Fraction = 0,
+    item_power: Number = 0,
+    user_power: NonNegative = 0,
+) -> CoreScorer:
+    """A ridge regression of each item on all the others, in closed form.
+
+    A user's scores are x B, where x is their row of the binary users x items matrix X. With n the numbers of
+    interactions, and D those of the users::
+
+        gamma_j = reg_coef + n_j dropout / (1 - dropout)
+        C       = (X' D^-user_power X + diag(gamma))^-1
+        mu_j    = max(gamma_j, (1 - slack) / C_jj)
+        B_ij    = (I - C diag(mu))_ij (n_i / n_j)^item_power
+
+    With the last four parameters at 0, this is EASE. It takes min(users, items)^3 operations, and memory for
+    min(users, items)^2 numbers.
+
+    Parameters
+    ----------
+    reg_coef : float
+        The penalty on every squared weight. Sparse data want less, and so does a `user_power` above 0.
+    dropout : float
+        From 0 to below 1. Fits as if each input were dropped with this probability, which penalises the weights of
+        popular items more.
+    slack : float
+        From 0 to below 1. The most weight that an item may give itself.
+    item_power : float
+        Above 0, moves the scores from popular items to rarer ones.
+    user_power : float
+        Above 0, users with many items count less for each pair of them.
+
+    References
+    ----------
+    Steck (2019). Embarrassingly shallow autoencoders for sparse data. WWW.
+
+    Steck (2020). Autoencoders that don't overfit towards the identity. NeurIPS.
+
+    Moon, Kim and Lee (2023). It's enough: relaxing diagonal constraints in linear autoencoders for recommendation.
+    SIGIR.
+    """
+    if abs(item_power) > 2 or user_power > 2:
+        raise ValueError("item_power and user_power cannot be beyond 2. Useful values are from 0 to about 0.5 and 1.")
+    (users, items), counts = train.shape, np.maximum(train.item_counts, 1.0)
+    penalties = reg_coef + train.item_counts * dropout / (1 - dropout)
+    user_weights = np.maximum(train.user_counts, 1.0) ** -user_power
+    dtype = _precision(train, user_weights, penalties)
+    size, side = (items, "item") if users >= items else (users, "user")
+    require_memory(
+        inversion_bytes(size, dtype) + _BYTES_PER_RATING * train.size,
+        f"A dense {size:,} x {size:,} {side} matrix",
+        "Use rp3beta, ibknn or wals, or keep only the commoner items: d[:, rr.col_ratings(d) >= 20].",
+    )
+    rows = train.rows.pattern()
+    columns = Rows(train.columns.indptr, train.columns.indices, rows.values)
+
+    def negated_inverse(left: Rows, right: Rows, weights: Array, ridge: Array, key: Hashable) -> Array:
+        with portion(0.1):
+            gram = _shared(
+                train, (key, dtype), lambda: gram_matrix(left, right.with_values(right.spread(weights)), dtype)
+            )
+        gram[np.diag_indices(size)] += ridge
+        with portion(0.8):
+            negate_and_invert(gram[:, :size])
+        return gram
+
     if users >= items:
-        weights = _negated_inverse(columns, interactions, reg_coef, dtype)
-    else:
-        # With fewer users than items, invert XX' instead: P is (I - X'(XX' + reg_coef I)^-1 X) / reg_coef (Woodbury).
-        half = _times(columns, _negated_inverse(interactions, columns, reg_coef, dtype))
-        weights = _times(columns, padded_copy(half[:, :users].T, dtype))
-        weights[diagonal] += 1
-    weights[:, :items] *= -1 / weights[diagonal]
-    weights[diagonal] = 0
-    return DenseLinearScorer(items, interactions, weights)
+        weights = negated_inverse(columns, rows, user_weights, penalties, user_power)
+        own = -weights.diagonal().astype(np.float64)
+        multipliers = np.maximum(penalties, (1 - slack) / own)
+        weights[:, :items] *= (multipliers * counts**-item_power).astype(dtype)
+        if item_power:
+            weights *= (counts**item_power).astype(dtype)[:, None]
+        weights[np.diag_indices(items)] = np.minimum(1 - own * penalties, slack)
+        return DenseLinearScorer(items, rows, weights)
+
+    # By Woodbury's identity, C = (S - S X' K^-1 X S) / reg_coef, where S = reg_coef / gamma
+    # and K = X S X' + reg_coef D^user_power.
+    shares, ridge = reg_coef / penalties, reg_coef / user_weights
+    inverse = negated_inverse(rows, columns, shares, ridge, (dropout, dropout and reg_coef))
+    inverse *= -1
+    own = (1 - shares * _quadratic_forms(columns, inverse)) / penalties
+    scales = np.maximum(penalties, (1 - slack) / own) / penalties
+    sources, targets = shares * counts**item_power, scales * counts**-item_power
+    return DualLinearScorer(items, rows, columns, inverse, 1 - scales, sources, targets, None if item_power else ridge)
 
 
-def _negated_inverse(rows: Rows, transposed: Rows, reg_coef: float, dtype: type) -> Array:
-    """-(rows @ transposed + reg_coef I)^-1, in padded rows."""
-    with portion(0.1):
-        gram = gram_matrix(rows, transposed, dtype)
-    gram[np.diag_indices(len(gram))] += reg_coef
-    with portion(0.8):
-        _negate_and_invert(gram[:, : len(gram)])
+def _precision(train: Ratings, user_weights: Array, penalties: Array) -> type:
+    """float32 where it is accurate enough: the Gram matrix's row sums, over the penalties, bound the condition."""
+    weighted = train.rows.with_values(train.rows.spread(train.user_counts * user_weights))
+    condition = (weighted.column_totals(len(penalties))[1] / penalties).max()
+    return np.float32 if len(penalties) > _FEW_ITEMS and condition < _FLOAT32_CONDITION else np.float64
+
+
+def _shared(train: Ratings, key: Hashable, compute: Callable[[], Array]) -> Array:
+    """`compute()`. Once it has been asked for twice in a row, as in a search, a copy stays with the ratings."""
+    last: list[tuple[Hashable, Array | None]] = train.derived("ease", lambda: [(None, None)])
+    last_key, kept = last[0]
+    if last_key == key and kept is not None:
+        return padded_copy(kept, kept.dtype)
+    gram = compute()
+    last[0] = key, gram.copy() if last_key == key and gram.nbytes <= _KEPT_BYTES else None
     return gram
 
 
-def _times(left: Rows, right: Array) -> Array:
-    """left @ right, in padded rows."""
-    rows = np.arange(len(left.indptr) - 1)
-    product = padded_zeros(len(rows), right.shape[1], right.dtype)
-
-    def fill(start: int) -> None:
-        product[start : start + _TILE] = dense_product(left, rows[start : start + _TILE], right)
-
-    parallel_map(fill, range(0, len(rows), _TILE))
-    return product
+def _quadratic_forms(rows: Rows, matrix: Array) -> Array:
+    """x M x' for each binary row x, where M is symmetric."""
+    forms = np.empty(len(rows.indptr) - 1)
+    parallel_map(lambda span: _fill_quadratic_forms(rows, matrix, *span, forms), spans(rows.lengths() ** 2, 2**22))
+    return forms
 
 
-def _negate_and_invert(matrix: Array) -> None:
-    """Replace a positive definite matrix by minus its inverse, with the sweep operator (Goodnight 1979) on tiles.
-
-    It takes as many operations as LAPACK's Cholesky inverse, but as matrix products that threads can share in a
-    fixed way and that Ctrl-C can come between. Only the lower triangle is kept up to date until the end.
-    """
-    import scipy.linalg
-
-    tiles = [slice(start, min(start + _TILE, len(matrix))) for start in range(0, len(matrix), _TILE)]
-
-    def sweep(pivot: slice) -> None:
-        column = np.concatenate([matrix[pivot, : pivot.start].T, matrix[pivot.start :, pivot]])
-        root = scipy.linalg.cholesky(matrix[pivot, pivot].astype(np.float64), lower=True, check_finite=False)
-        inverse_root = scipy.linalg.lapack.dtrtri(root, lower=True)[0]
-        inverse = (inverse_root.T @ inverse_root).astype(matrix.dtype)
-
-        def update(rows: slice) -> None:
-            multipliers = column[rows] @ inverse
-            matrix[rows, : rows.stop] -= multipliers @ column[: rows.stop].T
-            if rows.start > pivot.start:
-                matrix[rows, pivot] = multipliers
-            else:
-                matrix[pivot, rows] = multipliers.T
-
-        parallel_map(update, [rows for rows in reversed(tiles) if rows != pivot])
-        matrix[pivot, pivot] = -inverse
-
-    def mirror(rows: slice) -> None:
-        for columns in tiles[: rows.start // _TILE]:
-            matrix[columns, rows] = matrix[rows, columns].T
-
-    serial_map(sweep, tiles)
-    parallel_map(mirror, tiles)
+@kernel
+def _fill_quadratic_forms(rows: Rows, matrix: Array, start: int, stop: int, forms: Array) -> None:
+    for row in range(start, stop):
+        members, form = rows.indices[rows.indptr[row] : rows.indptr[row + 1]], 0.0
+        for place, member in enumerate(members):
+            line, before = matrix[member], 0.0
+            for other in members[:place]:
+                before += line[other]
+            form += 2 * before + line[member]
+        forms[row] = form

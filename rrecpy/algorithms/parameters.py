@@ -24,10 +24,17 @@ def _flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def _fraction(name: str, value: Any) -> float:
+    if not 0 <= number(name, value) < 1:
+        raise ValueError(f"{name} must be at least 0 and below 1, not {value!r}.")
+    return float(value)
+
+
 Count = Annotated[int, Check(whole_number)]
 Number = Annotated[float, Check(number)]
 Positive = Annotated[float, Check(partial(number, minimum=0, above=True))]
 NonNegative = Annotated[float, Check(partial(number, minimum=0))]
+Fraction = Annotated[float, Check(_fraction)]
 Flag = Annotated[bool, Check(_flag)]
 
 

@@ -1,22 +1,24 @@
 """Products of sparse rows, and the scorers that are nothing else: each item's score is a sum over the user's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from rrecpy.data.ratings import Ratings
-from rrecpy.data.rows import Rows
+from rrecpy.data.rows import Rows, make_rows
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.memory import require_memory
-from rrecpy.runtime.simd import LANES, load, padded_zeros, prefetch, store, zeros
+from rrecpy.runtime.simd import LANES, load, multiply_add, padded, padded_zeros, prefetch, store, zeros
 from rrecpy.runtime.threads import parallel_map
-from rrecpy.runtime.values import Array, frozen, stored
-from rrecpy.scorers.base import CoreScorer
+from rrecpy.runtime.values import Array, frozen, require_shape, stored
+from rrecpy.scorers.base import CoreScorer, group_pairs
 
 # A dense matrix is read in strips of this many columns, so that a strip stays in the cache for all users.
 _STRIP = 4 * LANES
 _BLOCK_CELLS = 2**17
+_PAIR_USERS = 256
 
 
 @inline
@@ -75,24 +77,56 @@ def gram_matrix(rows: Rows, transposed: Rows, dtype: type) -> Array:
     return gram
 
 
-def dense_product(left: Rows, rows: Array, right: Array) -> Array:
-    """The block `left[rows] @ right`, where `right` has padded rows."""
-    block = np.empty((len(rows), right.shape[1]), right.dtype)
-    _fill_dense_product(left, frozen(rows, np.uint32), frozen(right), block)
+def dense_product(left: Rows, rows: Array, right: Array, columns: slice = slice(None)) -> Array:
+    """The block `left[rows] @ right[:, columns]`, where `right` has padded rows and `columns` are whole `Lanes`."""
+    start, stop, _ = columns.indices(right.shape[1])
+    block = np.empty((len(rows), stop - start), right.dtype)
+    _fill_dense_product(left, frozen(rows, np.uint32), frozen(right), start, block)
     return block
 
 
+def require_padded(matrix: Array, rows: int, columns: int) -> None:
+    """Raise ValueError unless `matrix`, as read from a file, has that many padded rows."""
+    require_shape(matrix, (rows, padded(columns)), np.float32 if np.asarray(matrix).itemsize == 4 else np.float64)
+
+
+def scores_by_user(users: Array, items: Array, size: int, add: Callable[[Rows, Array, Array], None]) -> Array:
+    """The scores of pairs, `size` users at a time.
+
+    `add(wanted, some_users, sums)` fills the entries of `sums` that stand for those users' rows of `wanted`.
+    """
+    wanted, sums, scores = group_pairs(users, items), np.zeros(len(users)), np.empty(len(users))
+    asking = frozen(np.flatnonzero(wanted.lengths()), np.uint32)
+    parallel_map(lambda start: add(wanted, asking[start : start + size], sums), range(0, len(asking), size))
+    scores[wanted.values.astype(np.int64)] = sums
+    return scores
+
+
 @dataclass(frozen=True, eq=False)
-class _LinearScorer(CoreScorer):
+class LinearScorer(CoreScorer):
+    """Scores that are a user's row of `interactions` times an item x item matrix."""
+
     interactions: Rows
 
     def for_users(self, history: Ratings) -> CoreScorer:
-        return replace(self, interactions=history.rows.pattern())
+        return self.with_interactions(history.rows.pattern())
+
+    def with_interactions(self, interactions: Rows) -> Self:
+        """This scorer for other rows."""
+        return replace(self, interactions=interactions)
+
+    def item_weights(self, items: Array) -> Array:
+        """A row for each of `items`: what having it adds to the score of every item."""
+        alone = make_rows(np.arange(len(items) + 1), items, np.ones(len(items)))
+        return self.with_interactions(alone).block(np.arange(len(items)))
+
+    def check(self, users: int) -> None:
+        self.interactions.check(users, self.n_items)
 
 
 @stored("sparse weights")
 @dataclass(frozen=True, eq=False)
-class SparseLinearScorer(_LinearScorer):
+class SparseLinearScorer(LinearScorer):
     """score(u, i) = the sum of weights[j, i] over u's items j. With no weight at all, there is no score."""
 
     weights: Rows
@@ -100,10 +134,21 @@ class SparseLinearScorer(_LinearScorer):
     def block(self, users: Array) -> Array:
         return sparse_product(self.interactions, users, self.weights, self.n_items, np.nan)
 
+    def pairs(self, users: Array, items: Array) -> Array:
+        def add(wanted: Rows, some: Array, sums: Array) -> None:
+            _fill_sparse_pairs(self.interactions, self.weights, wanted, some, np.zeros(self.n_items), sums)
+
+        scores = scores_by_user(users, items, _PAIR_USERS, add)
+        return np.where(scores == 0, np.nan, scores)
+
+    def check(self, users: int) -> None:
+        super().check(users)
+        self.weights.check(self.n_items, self.n_items)
+
 
 @stored("dense weights")
 @dataclass(frozen=True, eq=False)
-class DenseLinearScorer(_LinearScorer):
+class DenseLinearScorer(LinearScorer):
     """score(u, i) = the sum of weights[j, i] over u's items j, where the weights' rows are padded."""
 
     weights: Array
@@ -112,6 +157,20 @@ class DenseLinearScorer(_LinearScorer):
 
     def block(self, users: Array) -> Array:
         return dense_product(self.interactions, users, self.weights)[:, : self.n_items]
+
+    def pairs(self, users: Array, items: Array) -> Array:
+        def add(wanted: Rows, some: Array, sums: Array) -> None:
+            # Summed in the weights' own precision, so that pairs and lists round alike.
+            first, last = wanted.indptr[some[0]], wanted.indptr[some[-1] + 1]
+            own = np.zeros(last - first, self.weights.dtype)
+            _add_dense_pairs(self.interactions, frozen(self.weights), wanted, some, own)
+            sums[first:last] = own
+
+        return scores_by_user(users, items, _PAIR_USERS, add)
+
+    def check(self, users: int) -> None:
+        super().check(users)
+        require_padded(self.weights, self.n_items, self.n_items)
 
 
 @kernel
@@ -136,20 +195,43 @@ def _fill_sparse_product(left: Rows, rows: Array, right: Rows, zero: float, bloc
 
 
 @kernel
-def _fill_dense_product(left: Rows, rows: Array, right: Array, block: Array) -> None:
-    last = right.shape[1] - LANES
-    for a in range(0, right.shape[1], _STRIP):
+def _fill_dense_product(left: Rows, rows: Array, right: Array, first: int, block: Array) -> None:
+    last = block.shape[1] - LANES
+    for a in range(0, block.shape[1], _STRIP):
         # The last strip may be narrow; it then computes its final lanes more than once.
         b, c, d = min(a + LANES, last), min(a + 2 * LANES, last), min(a + 3 * LANES, last)
         for place in range(len(rows)):
             sum_a = sum_b = sum_c = sum_d = zeros(right)
             for entry in range(left.indptr[rows[place]], left.indptr[rows[place] + 1]):
                 weight, row = left.values[entry], right[left.indices[entry]]
-                sum_a += weight * load(row, a)
-                sum_b += weight * load(row, b)
-                sum_c += weight * load(row, c)
-                sum_d += weight * load(row, d)
+                sum_a += weight * load(row, first + a)
+                sum_b += weight * load(row, first + b)
+                sum_c += weight * load(row, first + c)
+                sum_d += weight * load(row, first + d)
             store(block[place], a, sum_a)
             store(block[place], b, sum_b)
             store(block[place], c, sum_c)
             store(block[place], d, sum_d)
+
+
+@kernel
+def _fill_sparse_pairs(left: Rows, right: Rows, wanted: Rows, rows: Array, scratch: Array, sums: Array) -> None:
+    for row in rows:
+        pairs = range(wanted.indptr[row], wanted.indptr[row + 1])
+        for pair in pairs:
+            scratch[wanted.indices[pair]] = 0
+        add_product_row(left, row, right, scratch)
+        for pair in pairs:
+            sums[pair] = scratch[wanted.indices[pair]]
+
+
+@kernel
+def _add_dense_pairs(left: Rows, right: Array, wanted: Rows, rows: Array, sums: Array) -> None:
+    first = wanted.indptr[rows[0]]
+    for row in rows:
+        columns = wanted.indices[wanted.indptr[row] : wanted.indptr[row + 1]]
+        own = sums[wanted.indptr[row] - first :]
+        for entry in range(left.indptr[row], left.indptr[row + 1]):
+            weight, weights = left.values[entry], right[left.indices[entry]]
+            for pair in range(len(columns)):
+                own[pair] = multiply_add(weight, weights[columns[pair]], own[pair])
