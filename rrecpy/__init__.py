@@ -36,7 +36,10 @@ from rrecpy.reading.define import define_data
 from rrecpy.reading.movielens import load_movielens
 from rrecpy.reading.read import read_candidates, read_ratings
 from rrecpy.replay.stream import RStream
-from rrecpy.reports.charts import compare_chart, data_chart, eval_chart, histogram
+from rrecpy.reports.comparison_chart import compare_chart
+from rrecpy.reports.data_charts import data_chart, histogram
+from rrecpy.reports.list_charts import eval_chart
+from rrecpy.reports.paper import paper_table
 from rrecpy.runtime import checks as _checks
 from rrecpy.splits.folds import EvalModel
 from rrecpy.splits.holdouts import crossfold, holdout
@@ -81,6 +84,7 @@ __all__ = [
     "load_model",
     "load_movielens",
     "num_ratings",
+    "paper_table",
     "predict",
     "rank_score",
     "read_candidates",

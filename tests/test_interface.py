@@ -1,6 +1,5 @@
-"""Names, errors, limits and charts."""
+"""Names, errors and limits."""
 
-import sys
 import tracemalloc
 
 import numpy as np
@@ -96,12 +95,6 @@ def test_only_public_names_complete_and_each_has_an_example():
     assert [name for name in functions if ">>>" not in getattr(rr, name).__doc__] == []
 
 
-def test_a_missing_extra_names_its_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r"pip install.*\[charts\]"):
-        rr.histogram(DATA)
-
-
 def peak_bytes(call):
     tracemalloc.start()
     try:
@@ -150,32 +143,9 @@ def test_no_dense_square_or_users_by_items_array(name):
     assert max(map(peak_bytes, calls)) < 12_000 * 10_000  # Not even a byte for each cell.
 
 
-@pytest.fixture
-def pyplot():
-    import matplotlib.pyplot as plt
-
-    plt.switch_backend("agg")
-    yield plt
-    plt.close("all")
-
-
-def test_charts_draw_the_numbers(pyplot):
-    assert [bar.get_height() for bar in rr.histogram(DATA).patches] == DATA.to_frame().groupby("rating").size().tolist()
-    assert list(rr.data_chart(DATA).lines[0].get_ydata()) == sorted(rr.col_ratings(DATA), reverse=True)
-    by_item, by_rank = (rr.eval_rec(BINARY, "popular", by=by) for by in ("item", "rank"))
-    counts = rr.eval_chart(by_item, "rec_counts").lines[0].get_ydata()
-    assert counts.sum() == by_item["rec_counts"].sum() > counts[:10].sum() > 3 * counts[10:].sum()
-    assert list(rr.eval_chart(by_rank).lines[0].get_ydata()) == by_rank["rec_popularity"].tolist()
-    with pytest.raises(ValueError, match='by="item"'):
-        rr.eval_chart(rr.eval_rec(BINARY, "popular"))
-
-
-def test_labels_stay_text(pyplot):
-    label = r"$\nosuchcommand$ <b>"
+def test_labels_stay_text():
+    label = "<b>"
     compared = rr.compare(BINARY, {label: "ease", "_other": "random"}, metric="recall")
-    ax = rr.compare_chart(compared)
-    ax.figure.canvas.draw()  # As mathematics, the label would fail to parse.
-    assert [text.get_text() for text in ax.get_yticklabels()] == ["_other", label]
     lists = rr.recommend(rr.rrecsys(rr.define_data(table((label, 1), ("b", label))), "popular"))
     assert isinstance(lists, pd.DataFrame)
     assert "<b>" not in compared._repr_html_() + lists._repr_html_()

@@ -26,6 +26,16 @@ R_NAMES = {
     "autoconverge": "tolerance=",
     "goodrating": "positive_threshold=",
     "pt": "positive_threshold=",
+    "s": "pairs=, in predict",
+    "clamp": "no argument for it: predicted ratings are always kept on the scale",
+    "recommendedidx": "recommended=",
+    "testsetidx": "relevant=",
+    "x": 'chart.set_xlabel(...) for a label; eval_chart takes x from its table, eval_rec(..., by="item" or "rank")',
+    "y": "chart.set_ylabel(...) for a label; data_chart always draws the number of ratings",
+    "xlabel": "chart.set_xlabel(...), on the axes that a chart returns",
+    "ylabel": "chart.set_ylabel(...), on the axes that a chart returns",
+    "ylim": "chart.set_ylim(0, ...), on the axes that a chart returns",
+    "title": "chart.set_title(...), on the axes that a chart returns",
 }
 
 
@@ -35,6 +45,7 @@ R_FUNCTIONS = {
     "showstoppingcriteria": "A model's params hold steps, tolerance and min_steps.",
     "showdeltaerror": "A model's history holds the loss after each step.",
     "rrecsysregistry": "Use list_algorithms() and register_algorithm().",
+    "results": "eval_rec returns the table itself; metrics= picks its columns.",
     "setseed": "Pass seed=42, or seed=RStream(42) for one stream across calls.",
 }
 

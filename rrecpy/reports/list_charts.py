@@ -1,0 +1,173 @@
+"""Charts of `eval_rec`'s tables."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rrecpy.reports.axes import plain_number, titled
+from rrecpy.runtime.checks import one_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Tables = Mapping[str, pd.DataFrame]
+
+# For each kind of curve: its title, the labels of its axes, and the columns that it needs.
+_CURVES = {
+    "roc": ("ROC curve", "false positive rate", "true positive rate (recall)", ["FP", "TN", "recall"]),
+    "precision_recall": ("Precision and recall", "recall", "precision", ["precision", "recall"]),
+}
+_ITEM_MEASURES = {
+    "TP_count": ("Hits by item popularity", "hits, over all folds"),
+    "rec_counts": ("Recommendations by item popularity", "lists that hold the item, per fold"),
+}
+_R_MEASURES = {"TP": "TP_count", "num_of_recommendations": "rec_counts", "num_of_ratings": "rec_popularity"}
+_MARKERS = "os^Dv<>PX"
+
+
+def eval_chart(
+    table: pd.DataFrame | Mapping[Any, pd.DataFrame],
+    y: str | None = None,
+    *,
+    kind: str | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw how lists do as they grow longer, or how they depend on popularity.
+
+    A curve has a point for each list length, from the Average rows. The ROC curve is recall against the false
+    positive rate, FP / (FP + TN).
+
+    Parameters
+    ----------
+    table : pandas.DataFrame, or a dict of them by label
+        From ``eval_rec(..., top_n=[1, 5, 10])``, for a curve; from ``eval_rec(..., by="item")``, for hits or
+        recommendation counts by item popularity; or from ``eval_rec(..., by="rank")``, for the mean popularity
+        at each rank.
+    y : {"TP_count", "rec_counts"}, optional
+        For a table by item; the hits by default.
+    kind : {"roc", "precision_recall"}, optional
+        For a table of several list lengths; the ROC curve by default.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> e = rr.eval_model(rr.sample_ratings(), seed=1)
+    >>> tables = {name: rr.eval_rec(e, name, positive_threshold=4, top_n=[1, 5, 20]) for name in ("popular", "ease")}
+    >>> len(rr.eval_chart(tables, kind="precision_recall").lines)
+    2
+    >>> by_item = rr.eval_rec(e, "ease", positive_threshold=4, top_n=10, by="item")
+    >>> rr.eval_chart(by_item, "rec_counts").get_xlabel()
+    'items, from most to least rated'
+    """
+    given = table if isinstance(table, Mapping) else {getattr(table, "attrs", {}).get("algorithm", "lists"): table}
+    tables = {str(label): each for label, each in given.items()}
+    views = {_view(each) for each in tables.values()}
+    if len(views) != 1:
+        raise ValueError("eval_chart needs one or more tables, all from eval_rec with the same by=.")
+    if isinstance(y, str) and y in _R_MEASURES:
+        raise ValueError(f"y={y!r} is rrecsys's spelling. rrecpy has y={_R_MEASURES[y]!r}.")
+    if views == {"top_n"}:
+        if y is not None:
+            raise ValueError(
+                'y= is for a table of eval_rec(..., by="item"). For this one, pass kind="roc" or "precision_recall".'
+            )
+        ax = _draw_curves(tables, one_of("kind", kind or "roc", _CURVES), ax)
+    elif kind is not None:
+        raise ValueError("kind= draws a curve over list lengths. Pass eval_rec(..., top_n=[1, 5, 10]), without by=.")
+    elif views == {"item"}:
+        ax = _draw_items(tables, one_of("y", y or "TP_count", _ITEM_MEASURES), ax)
+    else:
+        one_of("y, for a table by rank,", y or "rec_popularity", ("rec_popularity",))
+        ax = _draw_ranks(tables, ax)
+    ax.autoscale_view()
+    _add_legend(ax)
+    return ax
+
+
+def _view(table: Any) -> str:
+    """What a table's points are: list lengths ("top_n"), items or ranks."""
+    columns = set(table.columns) if isinstance(table, pd.DataFrame) else set()
+    if "rec_popularity" in columns:
+        view, levels = "rank", 1
+    elif columns >= {*_ITEM_MEASURES, "popularity"}:
+        view, levels = "item", 1
+    elif columns and {"top_n", "fold"} <= set(table.index.names):
+        view, levels = "top_n", 2
+    else:
+        raise ValueError(
+            "eval_chart draws the table of eval_rec with several list lengths, such as top_n=[1, 5, 10]; or with "
+            'by="item" or by="rank".'
+        )
+    if table.index.nlevels > levels:
+        level = next(name for name in table.index.names if name not in (view, "fold"))
+        first = table.index.unique(level).tolist()[0]
+        raise ValueError(f"The table has rows for each {level}. Pick one: table.xs({first!r}, level={level!r}).")
+    return view
+
+
+def _draw_curves(tables: Tables, kind: str, ax: "Axes | None") -> "Axes":
+    title, x_label, y_label, needed = _CURVES[kind]
+    curves = {}
+    for label, table in tables.items():
+        if not (set(needed) <= set(table.columns) and "Average" in table.index.unique("fold")):
+            raise ValueError(f"kind={kind!r} needs the Average rows of {needed}. Pass eval_rec's whole default table.")
+        means = table.xs("Average", level="fold").sort_index()
+        curves[label] = (
+            (means["FP"] / (means["FP"] + means["TN"]), means["recall"])
+            if kind == "roc"
+            else (means["recall"], means["precision"])
+        )
+    ax = titled(ax, f"{title}, by list length", x_label, y_label)
+    for label, (x, y) in curves.items():
+        ax.plot(x.to_numpy(), y.to_numpy(), marker=_next_marker(ax), markersize=4, label=label)
+    # Of the curves with the same list lengths only the highest is numbered, which keeps the numbers off the others.
+    highest = {tuple(y.index): (x, y) for x, y in sorted(curves.values(), key=lambda curve: curve[1].sum())}
+    offset = (-5, 5) if kind == "roc" else (5, 5)
+    for x, y in highest.values():
+        for top_n, *point in zip(x.index, x, y, strict=True):
+            ax.annotate(str(top_n), (point[0], point[1]), offset, textcoords="offset points", ha="center", size="small")
+    ax.update_datalim([(0, 0)])
+    ax.margins(y=0.08)
+    return ax
+
+
+def _draw_items(tables: Tables, y: str, ax: "Axes | None") -> "Axes":
+    title, y_label = _ITEM_MEASURES[y]
+    ax = titled(ax, title, "items, from most to least rated", y_label)
+    for label, table in tables.items():
+        values = table.sort_values("popularity", ascending=False, kind="stable")[y]
+        ax.plot(np.arange(1, len(values) + 1), values, ".", markersize=4, alpha=0.7, label=label)
+    ax.set_xscale("log")
+    ax.xaxis.set_major_formatter(plain_number)
+    return ax
+
+
+def _draw_ranks(tables: Tables, ax: "Axes | None") -> "Axes":
+    ax = titled(ax, "Popularity of the listed items", "rank in the list", "mean number of training ratings")
+    for label, table in tables.items():
+        ax.plot(table.index, table["rec_popularity"], marker=_next_marker(ax), markersize=4, label=label)
+    ax.locator_params(axis="x", integer=True)
+    ax.update_datalim([(1, 0)])
+    return ax
+
+
+def _next_marker(ax: "Axes") -> str:
+    """Shapes keep the lines apart on a page without colour."""
+    return _MARKERS[len(ax.lines) % len(_MARKERS)]
+
+
+def _add_legend(ax: "Axes") -> None:
+    """Dots get a patch of their colour, since a dot in the legend would pass for one of them."""
+    from matplotlib.patches import Patch
+
+    handles = [Patch(color=line.get_color()) if line.get_linestyle() == "None" else line for line in ax.lines]
+    for text in ax.legend(handles, [str(line.get_label()) for line in ax.lines]).get_texts():
+        text.set_parse_math(False)
