@@ -8,6 +8,7 @@ import pandas as pd
 
 from rrecpy.reports.axes import new_figure, titled
 from rrecpy.reports.compared import Key, blocks_of, only_metric, percent
+from rrecpy.runtime.checks import naming_mistakes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _MOST_COLUMNS = 4
 
 
+@naming_mistakes
 def compare_chart(table: pd.DataFrame, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Axes | Figure":
     """Draw each algorithm's mean and interval, the best at the top, with its p-value against the baseline.
 

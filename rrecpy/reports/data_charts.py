@@ -8,7 +8,7 @@ import pandas as pd
 from rrecpy.data.describe import col_ratings, num_ratings, row_ratings
 from rrecpy.data.ratings import Ratings
 from rrecpy.reports.axes import plain_number, titled
-from rrecpy.runtime.checks import one_of
+from rrecpy.runtime.checks import naming_mistakes, one_of
 from rrecpy.runtime.values import Array
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _MOST_BARS = 25
 
 
+@naming_mistakes
 def histogram(data: Ratings, *, ax: "Axes | None" = None) -> "Axes":
     """Draw how often each rating occurs.
 
@@ -73,6 +74,7 @@ def _bin_edges(ax: "Axes", ratings: Array, counts: Array, step: float) -> Array:
     return edges
 
 
+@naming_mistakes
 def data_chart(data: Ratings, x: str = "items", *, ax: "Axes | None" = None) -> "Axes":
     """Draw the long tail: the number of ratings of each item or user, from the most to the fewest.
 

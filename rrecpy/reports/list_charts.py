@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.reports.axes import plain_number, titled
-from rrecpy.runtime.checks import one_of
+from rrecpy.runtime.checks import naming_mistakes, one_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,6 +27,7 @@ _R_MEASURES = {"TP": "TP_count", "num_of_recommendations": "rec_counts", "num_of
 _MARKERS = "os^Dv<>PX"
 
 
+@naming_mistakes
 def eval_chart(
     table: pd.DataFrame | Mapping[Any, pd.DataFrame],
     y: str | None = None,

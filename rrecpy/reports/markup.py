@@ -68,7 +68,9 @@ def two_way_styler(cells: pd.DataFrame, styles: pd.DataFrame, caption: str) -> "
     return styler
 
 
-def _in_latex(caption: Any, head: list[Any], body: list[Any], table_styles: list[Any], environment: Any) -> tuple[Any, ...]:
+def _in_latex(
+    caption: Any, head: list[Any], body: list[Any], table_styles: list[Any], environment: Any
+) -> tuple[Any, ...]:
     """The variables of pandas's template. Whatever the user has added to the Styler passes as it is."""
     head, body = ([[_latex_cell(cell) for cell in row] for row in rows] for rows in (head, body))
     for row in body[1:]:

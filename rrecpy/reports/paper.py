@@ -9,7 +9,7 @@ import pandas as pd
 
 from rrecpy.reports.compared import Key, blocks_of, only_metric, percent
 from rrecpy.reports.markup import BOLD, UNDERLINED, Markup, latex_text, markup, two_way_styler
-from rrecpy.runtime.checks import whole_number
+from rrecpy.runtime.checks import naming_mistakes, whole_number
 from rrecpy.runtime.files import replacing
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ _TESTS = {"t": "paired t test", "permutation": "paired permutation test"}
 _LEVELS = {"dataset": "data set"}
 
 
+@naming_mistakes
 def paper_table(table: pd.DataFrame, *, digits: int = 4) -> "Styler":
     r"""Lay a comparison out for a paper: a row for each algorithm, and a column for each data set, metric and group.
 
