@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import pandas as pd
 
+from rrecpy.algorithms.help import Help
 from rrecpy.algorithms.parameters import Number, checked
 from rrecpy.runtime.checks import one_of, plain, refuse_unknown, suggestion
 
@@ -82,6 +83,8 @@ class Algorithm:
         given = ", ".join(f"{name}={value!r}" for name, value in self.given)
         return f"{self.name}({given})" if given else self.name
 
+
+Algorithm.__doc__ = Help(Algorithm.__doc__)  # type: ignore[assignment]
 
 _registry: dict[str, Spec] = {}
 

@@ -35,10 +35,29 @@ def slim(
     tolerance: NonNegative = 1e-5,
     min_steps: Count = 1,
 ) -> CoreScorer:
-    """x_u W, where column i of W minimises |x_i - X w|^2 / 2 + `reg_coef` |w|^2 / 2 + `l1_coef` |w|_1, with w >= 0.
+    """SLIM: each item as a sparse, non-negative sum of the others.
 
-    Only the `neigh` other items with the largest cosine to i may have a weight (the paper's fsSLIM). Coordinate
-    descent on an item stops once a sweep moves no weight by `tolerance`.
+    With X the matrix of interactions, user u's scores are x_u W. Column i of W minimises
+    |x_i - X w|^2 / 2 + reg_coef |w|^2 / 2 + l1_coef |w|_1, with w >= 0 and w_i = 0, by coordinate descent.
+
+    Parameters
+    ----------
+    reg_coef : float
+        The penalty on squared weights.
+    l1_coef : float
+        The penalty on the sum of the weights. More of it leaves fewer weights above 0.
+    neigh : int
+        Only this many other items, those with the largest cosine to i, may have a weight (the paper's fsSLIM).
+    steps : int
+        The most sweeps over an item's weights.
+    tolerance : float
+        An item is done once a sweep moves no weight by this much.
+    min_steps : int
+        The fewest sweeps.
+
+    References
+    ----------
+    Ning and Karypis (2011). SLIM: sparse linear methods for top-N recommender systems. ICDM.
     """
     items, interactions = len(train.items), train.rows.pattern()
     require_item_square(items, np.float32)

@@ -93,7 +93,15 @@ class SlopeOne(CoreScorer):
 
 @register_algorithm("slope_one", reference="Lemire and Maclachlan 2005", needs_ratings=True)
 def slope_one(train: Ratings, rng: Generator) -> CoreScorer:
-    """The user's ratings plus the items' mean differences, weighted by how many users rated both."""
+    """The user's ratings plus the items' mean differences, weighted by how many users rated both.
+
+    The prediction for user u and item i is sum(c_ij * (r_uj + dev_ij)) / sum(c_ij), over the items j that u rated.
+    c_ij users rated both items, and dev_ij is their mean of r_i - r_j. This is Weighted Slope One.
+
+    References
+    ----------
+    Lemire and Maclachlan (2005). Slope One predictors for online rating-based collaborative filtering. SDM.
+    """
     return SlopeOne(len(train.items), train, train)
 
 
