@@ -18,6 +18,7 @@ RUNNABLE = [
     "docs/choosing.md",
     "docs/models.md",
     "docs/porting.md",
+    "docs/reports.md",
     "docs/experiments.md",
 ]
 

@@ -1,14 +1,21 @@
 """What a trained model shows of itself, as tables with the user's ids."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows
 from rrecpy.runtime.threads import run_task
+from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
 from rrecpy.scorers.factors import FactorScorer
+from rrecpy.scorers.largest import largest_in_rows
+
+# For each item, of a model that has no neighbourhoods of its own.
+_NEIGHBOURS = 20
 
 
 class Factors(NamedTuple):
@@ -36,15 +43,40 @@ def factors(name: str, scorer: CoreScorer, data: Ratings) -> Factors:
 
 def neighbours(name: str, scorer: CoreScorer, data: Ratings) -> pd.DataFrame:
     """A row for each neighbour, the nearest first."""
-    if (kind := getattr(scorer, "neighbour_kind", None)) is None:
-        raise AttributeError(f"{name} has no neighbours. ibknn and ubknn do.")
-    rows = run_task(lambda: scorer.neighbours, title="neighbours", n_jobs=None, progress=None)  # type: ignore[attr-defined]
+    kind = getattr(scorer, "neighbour_kind", "item")
+    rows = run_task(lambda: _nearest(name, scorer), title="neighbours", n_jobs=None, progress=None)
     ids = data.items if kind == "item" else data.users
     owners = rows.spread(np.arange(len(ids)))
     order = np.lexsort((-rows.values, owners))
     ranks = np.arange(len(owners)) - rows.indptr[owners] + 1
     columns = ids[owners], ranks, ids[rows.indices[order]], rows.values[order]
     return pd.DataFrame(dict(zip((kind, "rank", "neighbour", "similarity"), columns, strict=True)))
+
+
+def _nearest(name: str, scorer: Any) -> Rows:
+    """A kNN model's own neighbours; else each item's largest positive weights, or cosines of its factors."""
+    if hasattr(scorer, "neighbour_kind"):
+        return scorer.neighbours
+    if callable(getattr(scorer, "item_weights", None)):
+        closeness = scorer.item_weights
+    elif isinstance(scorer, FactorScorer):
+        closeness = _cosines(scorer)
+    else:
+        raise AttributeError(f"{name} has no neighbours. kNN, factor models such as wals, and ease and its like do.")
+
+    def to_others(items: Array) -> Array:
+        block = np.array(closeness(items), np.float64)
+        block[np.arange(len(items)), items] = 0
+        return block
+
+    return largest_in_rows(to_others, np.arange(scorer.n_items), scorer.n_items, _NEIGHBOURS, 0.0)
+
+
+def _cosines(scorer: FactorScorer) -> Callable[[Array], Array]:
+    vectors = scorer.item_factors[:, : scorer.k].astype(np.float64)
+    vectors[np.isnan(scorer.item_terms)] = 0  # Nothing was learnt of these items.
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.finfo(np.float64).tiny)
+    return lambda items: vectors[items] @ vectors.T
 
 
 def history(name: str, scorer: CoreScorer) -> pd.DataFrame:
