@@ -3,11 +3,13 @@
 prediction(u, i) = sum over u's items j of c_ij * (dev_ij + r_uj), over the sum of c_ij; c_ij users rated both
 items, and dev_ij is their mean of r_i - r_j. Written out, that is the mean of r_uj + r_vi - r_vj over every user v
 and item j that close a rectangle of ratings with (u, i). So users and items can trade places, and either way the
-sums are a few sparse products, with no item x item table to keep.
+sums are a few sparse products. Only for whole rows of scores, with far more users than items, is an item x item
+table worth keeping.
 """
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,13 +18,18 @@ from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import inline, kernel
-from rrecpy.runtime.simd import multiply_add, padded_copy
+from rrecpy.runtime.memory import require_memory
+from rrecpy.runtime.simd import multiply_add, padded_copy, padded_zeros
 from rrecpy.runtime.threads import parallel_map, spans
-from rrecpy.runtime.values import Array, lazy, ratio, stored
-from rrecpy.scorers.base import CoreScorer, group_pairs
+from rrecpy.runtime.values import UNSAVED, Array, lazy, ratio, stored
+from rrecpy.scorers.base import CoreScorer, R, group_pairs
 from rrecpy.scorers.products import dense_product, fetch_ahead, product_costs
 
 _TASK_ADDITIONS = 2e6
+_CLEARED_PER_ADDITION = 8
+# The table may have this many cells, or this many for each rating.
+_TABLE_CELLS, _TABLE_CELLS_PER_RATING = 2**26, 4
+_TABLE_ROWS_AT_ONCE = 16
 
 
 class _Rectangles(NamedTuple):
@@ -34,6 +41,14 @@ class _Rectangles(NamedTuple):
     others: int
 
 
+class _Table(NamedTuple):
+    """The overlaps of every two items. A row is filled when it is first needed."""
+
+    shared: Array
+    gaps: Array
+    is_filled: Array
+
+
 @stored("slope one")
 @dataclass(frozen=True, eq=False)
 class SlopeOne(CoreScorer):
@@ -42,8 +57,8 @@ class SlopeOne(CoreScorer):
     train: Ratings
     profiles: Ratings
     extra_weight: float = 0.0
-
-    block_cells: ClassVar[int] = 1  # The least number of users: a block also needs users x all users.
+    # Shared with the scorers that `for_users` makes.
+    kept: dict[int, _Table] = field(default_factory=dict, metadata=UNSAVED, kw_only=True)
 
     def check(self, users: int) -> None:
         if len(self.profiles.users) != users or len(self.train.items) != self.n_items or not self.extra_weight >= 0:
@@ -69,22 +84,60 @@ class SlopeOne(CoreScorer):
             paths, pairs = self._via_items, group_pairs(items, users)
         sums = np.empty((2, len(users)))
         additions = product_costs(paths.left, paths.right)[: len(pairs.indptr) - 1]
-        costs = (additions + paths.others / 8) * (pairs.lengths() > 0)
+        costs = additions * (pairs.lengths() > 0)
 
         def add(span: tuple[int, int]) -> None:
-            _sum_rectangles(paths, pairs, *span, np.zeros(paths.others, np.int32), np.zeros(paths.others), sums)
+            scratch = np.zeros(paths.others, np.int32), np.zeros(paths.others)
+            _sum_rectangles(paths, pairs, additions, *span, *scratch, sums)
 
         parallel_map(add, spans(costs + product_costs(pairs, paths.closing), _TASK_ADDITIONS))
         return ratio(sums[0], sums[1] + self.extra_weight, np.nan)
 
+    def map_blocks(self, work: Callable[[Array, slice], R], users: Array, cells: int | None = None) -> list[R]:
+        # Without the table, a block also needs its users x all users, so it has the least number of them.
+        return super().map_blocks(work, users, cells if self._has_table else 1)
+
     def block(self, users: Array) -> Array:
+        sums, counts = self._sums_via_items(users) if self._has_table else self._sums_via_users(users)
+        return ratio(sums, counts + self.extra_weight, np.nan)
+
+    @property
+    def _has_table(self) -> bool:
+        fits = self.n_items**2 <= max(_TABLE_CELLS, _TABLE_CELLS_PER_RATING * self.train.size)
+        return fits and len(self.train.users) >= 3 * self.n_items
+
+    def _sums_via_users(self, users: Array) -> tuple[Array, Array]:
         paths, items = self._via_users, np.arange(self.n_items)
-        shared, gaps = np.zeros((len(users), paths.others), np.int32), np.zeros((len(users), paths.others))
-        _fill_overlaps(paths, users.astype(np.int64), shared, gaps)
-        shared, gaps = padded_copy(shared.T, np.float64), padded_copy(gaps.T, np.float64)
+        shared, gaps = (padded_copy(each.T, np.float64) for each in _overlaps(paths, users))
         sums = dense_product(paths.closing, items, shared) + dense_product(self._raters, items, gaps)
-        counts = dense_product(self._raters, items, shared)
-        return ratio(sums, counts + self.extra_weight, np.nan).T[: len(users)]
+        return sums.T[: len(users)], dense_product(self._raters, items, shared).T[: len(users)]
+
+    def _sums_via_items(self, users: Array) -> tuple[Array, Array]:
+        shared, gaps, _ = self._table_for(users)
+        sums = dense_product(self.profiles.rows, users, shared) - dense_product(self._rated, users, gaps)
+        return sums[:, : self.n_items], dense_product(self._rated, users, shared)[:, : self.n_items]
+
+    def _table_for(self, users: Array) -> _Table:
+        """The table, with at least the rows of these users' items."""
+        size = self.n_items
+        if (table := self.kept.get(size)) is None:
+            require_memory(16.0 * size * size, f"Slope One's table of {size:,} items", "Rank with ibknn.")
+            empty = _Table(*(padded_zeros(size, size, np.float64) for _ in range(2)), is_filled=np.zeros(size, bool))
+            table = self.kept.setdefault(size, empty)
+        needed = np.zeros(size, bool)
+        needed[self.profiles.rows.to_scipy(size)[users].indices] = True
+        # Threads go in different orders. Two that do fill one row write the same numbers.
+        missing = np.random.default_rng(users[:1]).permutation(np.flatnonzero(needed & ~table.is_filled))
+        for start in range(0, len(missing), _TABLE_ROWS_AT_ONCE):
+            rows = missing[start : start + _TABLE_ROWS_AT_ONCE]
+            rows = rows[~table.is_filled[rows]]
+            table.shared[rows, :size], table.gaps[rows, :size] = _overlaps(self._via_items, rows)
+            table.is_filled[rows] = True
+        return table
+
+    @lazy
+    def _rated(self) -> Rows:
+        return self.profiles.rows.pattern()
 
     @lazy
     def _raters(self) -> Rows:
@@ -105,6 +158,12 @@ def slope_one(train: Ratings, rng: Generator) -> CoreScorer:
     return SlopeOne(len(train.items), train, train)
 
 
+def _overlaps(paths: _Rectangles, targets: Array) -> tuple[Array, Array]:
+    shared, gaps = np.zeros((len(targets), paths.others), np.int32), np.zeros((len(targets), paths.others))
+    _fill_overlaps(paths, targets.astype(np.int64), shared, gaps)
+    return shared, gaps
+
+
 @inline
 def _add_overlaps(paths: _Rectangles, target: int, shared: Array, gaps: Array) -> None:
     """For each other, the number of ratings that it shares with the target, and the sum of their differences."""
@@ -118,6 +177,18 @@ def _add_overlaps(paths: _Rectangles, target: int, shared: Array, gaps: Array) -
             shared[other] += 1
 
 
+@inline
+def _clear_overlaps(paths: _Rectangles, target: int, additions: float, shared: Array, gaps: Array) -> None:
+    if _CLEARED_PER_ADDITION * additions > paths.others:
+        for other in range(paths.others):
+            shared[other], gaps[other] = 0, 0
+        return
+    left, right = paths.left, paths.right
+    for middle in left.indices[left.indptr[target] : left.indptr[target + 1]]:
+        for reached in right.indices[right.indptr[middle] : right.indptr[middle + 1]]:
+            shared[reached], gaps[reached] = 0, 0
+
+
 @kernel
 def _fill_overlaps(paths: _Rectangles, targets: Array, shared: Array, gaps: Array) -> None:
     for row in range(len(targets)):
@@ -126,7 +197,7 @@ def _fill_overlaps(paths: _Rectangles, targets: Array, shared: Array, gaps: Arra
 
 @kernel
 def _sum_rectangles(
-    paths: _Rectangles, pairs: Rows, start: int, stop: int, shared: Array, gaps: Array, sums: Array
+    paths: _Rectangles, pairs: Rows, additions: Array, start: int, stop: int, shared: Array, gaps: Array, sums: Array
 ) -> None:
     """For each pair, the sum of its rectangles' estimates, and their number."""
     closing = paths.closing
@@ -141,5 +212,4 @@ def _sum_rectangles(
                 estimates += multiply_add(shared[other], closing.values[entry], gaps[other])
                 count += shared[other]
             sums[0, np.uint64(pairs.values[pair])], sums[1, np.uint64(pairs.values[pair])] = estimates, count
-        for other in range(paths.others):
-            shared[other], gaps[other] = 0, 0
+        _clear_overlaps(paths, target, additions[target], shared, gaps)
