@@ -69,7 +69,8 @@ def _bin_edges(ax: "Axes", ratings: Array, counts: Array, step: float) -> Array:
     ax.set_xlabel("rating (logarithmic scale)")
     ax.xaxis.set_major_formatter(plain_number)
     to_page = ax.xaxis.get_transform()
-    edges = to_page.inverted().transform(np.linspace(*to_page.transform(ratings[[0, -1]]), _MOST_BARS + 1))
+    left, right = to_page.transform(ratings[[0, -1]])
+    edges = to_page.inverted().transform(np.linspace(left, right, _MOST_BARS + 1))
     edges[[0, -1]] = ratings[[0, -1]]  # Rounding must not leave the extremes out.
     return edges
 

@@ -170,5 +170,6 @@ def _add_legend(ax: "Axes") -> None:
     from matplotlib.patches import Patch
 
     handles = [Patch(color=line.get_color()) if line.get_linestyle() == "None" else line for line in ax.lines]
-    for text in ax.legend(handles, [str(line.get_label()) for line in ax.lines]).get_texts():
-        text.set_parse_math(False)
+    # Labels are set afterwards, since older Matplotlibs drop one that starts with an underscore.
+    for text, line in zip(ax.legend(handles, ["label"] * len(handles)).get_texts(), ax.lines, strict=True):
+        text.set(text=line.get_label(), parse_math=False)
