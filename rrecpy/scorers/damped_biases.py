@@ -30,12 +30,16 @@ class DampedBiases(BiasScorer):
         return rows.adjusted(row_offsets=self.user_terms, column_offsets=self.item_terms)
 
     def pulls(self, train: Ratings, users: Array, items: Array) -> tuple[Array, Array]:
-        """For training pairs, how far the user's and the item's term moved toward that rating, per unit of its
-        residual. Without the rating, its residual would be 1 + both times as large."""
+        """For training pairs, how far the rating drew its user's and its item's term, per unit of its residual."""
         return (
             1 / (train.user_counts[users] - 1 + self.damping),
             1 / (train.item_counts[items] - 1 + self.item_damping),
         )
+
+    def left_out_errors(self, train: Ratings, users: Array, items: Array) -> Array:
+        """For training pairs, nearly the error that the baseline would make had it not seen that one rating."""
+        residuals = train.rows.values[train.rows.find(users, items)] - self.pairs(users, items)
+        return residuals * (1 + np.add(*self.pulls(train, users, items)))
 
 
 def damped_biases(train: Ratings, damping: float | None = None) -> DampedBiases:

@@ -17,7 +17,7 @@ from rrecpy.runtime.threads import parallel_map
 from rrecpy.runtime.values import Array
 
 # After this many halvings the k-th place is probably tied, which halving alone is slow to find.
-_PLAIN_HALVINGS = 10
+_PLAIN_HALVINGS = 14
 _BLOCK_CELLS = 2**17
 
 
@@ -40,7 +40,8 @@ def cut(values: Array, size: int, k: int, low: float, high: float) -> float:
         return low
     halvings = 0
     while True:
-        middle = (low + high) / 2
+        # Most values are small next to the largest, so the first guess is low.
+        middle = low + (high - low) * (0.5 if halvings else 0.125)
         above = _count_above(values, size, middle)
         if above == k:
             return middle
@@ -121,12 +122,17 @@ def _collect(row: Array, floor: float, values: Array, columns: Array) -> int:
 @inline
 def keep_largest(row: Array, number: int, selection: Selection) -> None:
     """Keep the largest of `row` as the task's row `number`, in ascending columns. Ties go to the lower column."""
+    keep_collected(_collect(row, selection.floor, selection.values, selection.columns), number, selection)
+
+
+@inline
+def keep_collected(size: int, number: int, selection: Selection) -> None:
+    """`keep_largest`, for a row of `size` entries that is already in the selection's scratch."""
     values, columns, kept = selection.values, selection.columns, selection.kept
-    size = _collect(row, selection.floor, values, columns)
     low, high = np.inf, -np.inf
     for place in range(size):
         low, high = min(low, values[place]), max(high, values[place])
-    bound = cut(values, size, selection.k, np.nextafter(low, -np.inf), high)
+    bound = cut(values, size, selection.k, max(selection.floor, np.nextafter(low, -np.inf)), high)
     stored = np.uint64(kept.indptr[number])
     for place in range(size):
         kept.indices[stored], kept.values[stored] = columns[place], values[place]

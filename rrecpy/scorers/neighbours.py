@@ -1,6 +1,8 @@
 """Scores from the most similar items or users."""
 
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar
 
@@ -11,11 +13,21 @@ from rrecpy.data.rows import Rows
 from rrecpy.runtime.values import Array, frozen, lazy, ratio, stored
 from rrecpy.scorers.base import BlockScorer, CoreScorer, group_pairs
 from rrecpy.scorers.bias import item_means, user_means
-from rrecpy.scorers.products import sparse_product
-from rrecpy.scorers.similarity import Similarity, nearest, neighbour_averages, unit_rows, with_spare_lanes
+from rrecpy.scorers.damped_biases import DampedBiases, damped_biases
+from rrecpy.scorers.products import SparseLinearScorer, sparse_product
+from rrecpy.scorers.similarity import Similarity, nearest, neighbour_sums, unit_rows, with_spare_lanes
+from rrecpy.scorers.trust import PROBE_RATINGS, trust
 
-# A bias from few ratings is mostly noise, and subtracting it would add that noise to every similarity.
+# For some users: left rows, which of them stand for those users, and right rows. The product is the ranking scores.
+Ballots = Callable[[Array], tuple[Rows, Array, Rows]]
+
+# A mean of few ratings is mostly noise, and subtracting it would add that noise to every similarity.
 _RESIDUAL_DAMPING = 100
+_PREDICTING_NEIGH, _LISTING_NEIGH = 30, 100
+_PREDICTING_SHRINK = 20
+_BASELINE_WEIGHT = 0.015  # The baseline's own weight among the neighbours', per unit of shrink.
+_MOST_TRUST = 1.5  # Above 1, since on dense data the baseline's weight holds the neighbours back too much.
+_PROBE_TARGETS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,49 +36,126 @@ class NeighbourScorer(CoreScorer):
 
     Nothing is computed until it is asked for, and then only the similarities that the question needs.
     Predictions use `sim_funct`; lists, and the `neighbours` that they rest on, use `list_sim_funct`.
+    Each also has its own value for a `neigh` or `shrink` of None.
     """
 
     train: Ratings
     profiles: Ratings
-    neigh: int
+    neigh: int | None
     sim_funct: str
     list_sim_funct: str
     co_rated_threshold: int = 1
     signed: bool = False
+    baseline: str = field(default="mean", kw_only=True)
+    shrink: float | None = field(default=0.0, kw_only=True)
 
+    neighbour_kind: ClassVar[str]
     # Predicting a block computes every item's similarities again, so blocks are large.
     block_cells: ClassVar[int] = 2**22
 
+    def pairs(self, users: Array, items: Array) -> Array:
+        pairs = group_pairs(*self._oriented(users, items))
+        sums = neighbour_sums(self.similarity, pairs, self._offsets, self.neigh or _PREDICTING_NEIGH, self.signed)
+        baselines = self._biases.pairs(users, items) if self.baseline == "bias" else self._means(users, items)
+        return np.where(sums[1] > 0, baselines + self._trust * self._departures(*sums), np.nan)
+
+    def ranker(self) -> BlockScorer:
+        ballots = self._ballots()
+        return lambda users: sparse_product(*ballots(users), self.n_items, np.nan)
+
+    def ranking_pairs(self, users: Array, items: Array) -> Array:
+        distinct, places = np.unique(users, return_inverse=True)
+        ballots, rows, votes = self._ballots()(distinct)
+        return SparseLinearScorer(self.n_items, ballots, votes).pairs(rows[places], items)
+
     def for_users(self, history: Ratings) -> CoreScorer:
-        return replace(self, profiles=history)
+        scorer = replace(self, profiles=history)
+        # What is known from the training set holds for any user, so it is worked out once and kept.
+        vars(scorer)["_trained"] = self if self.profiles is self.train else self._trained
+        return scorer
 
     def check(self, users: int) -> None:
         if self.profiles.shape != (users, self.n_items) or len(self.train.items) != self.n_items:
             raise ValueError("the ratings have another shape")
-        if not all(isinstance(count, int) and count >= 1 for count in (self.neigh, self.co_rated_threshold)):
+        if not all(isinstance(count, int) and count >= 1 for count in (self._list_neigh, self.co_rated_threshold)):
             raise ValueError("a count is out of range")
+        if self.shrink is not None and not 0 <= self.shrink < math.inf:
+            raise ValueError("shrink is out of range")
 
     @lazy
     def neighbours(self) -> Rows:
         """Each target's `neigh` most similar candidates."""
-        return nearest(self.list_similarity, np.arange(len(self.list_similarity.target_sizes)), self.neigh)
+        if self._is_borrowing:
+            return self._trained.neighbours
+        return nearest(self.list_similarity, np.arange(len(self.list_similarity.target_sizes)), self._list_neigh)
 
     @lazy
     def similarity(self) -> Similarity:
-        return self._similarity(self.sim_funct)
+        if self._is_borrowing:
+            return self._trained.similarity
+        return self._similarity(self.sim_funct, self._predicting_shrink)
 
     @lazy
     def list_similarity(self) -> Similarity:
-        return self.similarity if self.list_sim_funct == self.sim_funct else self._similarity(self.list_sim_funct)
+        return self._similarity(self.list_sim_funct, self._listing_shrink if self.shrink is None else self.shrink)
 
-    def _similarity(self, sim_funct: str) -> Similarity:
-        raise NotImplementedError
+    @property
+    def _is_borrowing(self) -> bool:
+        return self.neighbour_kind == "item" and self.profiles is not self.train
 
-    def _vectors(self, sim_funct: str, rows: Rows, trained: Rows, columns: int) -> Rows:
+    @property
+    def _list_neigh(self) -> int:
+        return _LISTING_NEIGH if self.neigh is None else self.neigh
+
+    @property
+    def _predicting_shrink(self) -> float:
+        return _PREDICTING_SHRINK if self.shrink is None else self.shrink
+
+    @property
+    def _listing_shrink(self) -> float:
+        """One over the root of the density: the sparser the data, the more overlaps are a single coincidence."""
+        cells = np.count_nonzero(self.train.user_counts) * np.count_nonzero(self.train.item_counts)
+        return math.sqrt(cells / self.train.size)
+
+    @lazy
+    def _biases(self) -> DampedBiases:
+        biases = damped_biases(self.train)
+        return biases if self.profiles is self.train else biases.for_users(self.profiles)
+
+    def _departures(self, weighted: Array, weights: Array) -> Array:
+        return ratio(weighted, weights + _BASELINE_WEIGHT * self._predicting_shrink, 0.0)
+
+    @lazy
+    def _trust(self) -> float:
+        """The share of the neighbours' say that holds when training ratings are left out, one at a time."""
+        if self.shrink is not None or self.baseline != "bias":
+            return 1.0
+        if self.profiles is not self.train:
+            return self._trained._trust
+        targets, rows = _probe(self.similarity.left)
+        pairs, neigh = group_pairs(targets, rows), self.neigh or _PREDICTING_NEIGH
+        weighted, weights = neighbour_sums(self.similarity, pairs, self._offsets, neigh, self.signed, leave_out=True)
+        users, items = self._oriented(targets, rows)
+        errors = self._biases.left_out_errors(self.train, users, items)
+        # The rating has also drawn toward itself the bias from which its neighbours' offsets are measured.
+        pulls = self._biases.pulls(self.train, users, items)
+        weighted += weights * errors * self._oriented(*pulls)[1] / (1 + np.add(*pulls))
+        # Two users who share two items are evidence once for each of those four ratings that is in the probe.
+        repeats = 2 + 2 * len(errors) / self.train.size
+        return trust(errors, self._departures(weighted, weights), most=_MOST_TRUST, repeats=repeats)
+
+    @lazy
+    def _trained(self) -> "NeighbourScorer":
+        return replace(self, profiles=self.train)
+
+    def _vectors(self, sim_funct: str, shrink: float, rows: Rows, trained: Rows, columns: int) -> Rows:
         """Rows whose products are similarities. What is subtracted for each column comes from `trained`."""
         if sim_funct == "jaccard":
             return rows.pattern()
         is_same = rows is trained
+        if sim_funct == "residual" and self.baseline == "bias":
+            rows = self._residuals(rows)
+            return unit_rows(rows, self._scale, shrink * self._biases.noise)
         if sim_funct in ("pearson", "residual"):
             rows = self._centred(rows)
             trained = rows if is_same else self._centred(trained)
@@ -74,33 +163,77 @@ class NeighbourScorer(CoreScorer):
             counts, sums = trained.column_totals(columns)
             means = ratio(sums, counts + _RESIDUAL_DAMPING * (sim_funct == "residual"), 0.0)
             rows = rows.adjusted(column_offsets=means)
-        return unit_rows(rows, max(abs(self.train.minimum), abs(self.train.maximum)))
+            trained = rows if is_same else trained.adjusted(column_offsets=means)
+        return unit_rows(rows, self._scale, shrink * np.square(trained.values).mean())
+
+    @property
+    def _scale(self) -> float:
+        return max(abs(self.train.minimum), abs(self.train.maximum))
+
+    def _compare(self, sim_funct: str, shrink: float, targets: Rows, candidates: Rows, shared_axis: int) -> Similarity:
+        right = candidates.transposed(shared_axis)
+        ones = (targets.pattern(), right.pattern()) if self.co_rated_threshold > 1 else (targets, right)
+        sizes = (frozen(each.lengths() + shrink / 2) for each in (targets, candidates))
+        is_jaccard = sim_funct == "jaccard"
+        return Similarity(targets, right, *ones, *sizes, is_jaccard, self.co_rated_threshold, targets is candidates)
+
+    def _oriented(self, users: Array, items: Array) -> tuple[Array, Array]:
+        """The side that has neighbours, and then the other. Turning them twice turns them back."""
+        return (items, users) if self.neighbour_kind == "item" else (users, items)
+
+    def _ballots(self) -> Ballots:
+        raise NotImplementedError
+
+    @property
+    def _offsets(self) -> Rows:
+        raise NotImplementedError
+
+    def _similarity(self, sim_funct: str, shrink: float) -> Similarity:
+        raise NotImplementedError
 
     def _centred(self, rows: Rows) -> Rows:
         raise NotImplementedError
 
-    def _compare(self, sim_funct: str, targets: Rows, candidates: Rows, shared_axis: int) -> Similarity:
-        right = candidates.transposed(shared_axis)
-        ones = (targets.pattern(), right.pattern()) if self.co_rated_threshold > 1 else (targets, right)
-        sizes = frozen(targets.lengths(), np.float64), frozen(candidates.lengths(), np.float64)
-        is_jaccard = sim_funct == "jaccard"
-        return Similarity(targets, right, *ones, *sizes, is_jaccard, self.co_rated_threshold, targets is candidates)
+    def _residuals(self, rows: Rows) -> Rows:
+        raise NotImplementedError
+
+    def _means(self, users: Array, items: Array) -> Array:
+        raise NotImplementedError
+
+
+def _probe(vectors: Rows) -> tuple[Array, Array]:
+    """About `PROBE_RATINGS` cells in few rows, since each row costs its similarities. Every cell is as likely."""
+    lengths = vectors.lengths()
+    by_length = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :]
+    count = min(len(by_length), max(_PROBE_TARGETS, len(by_length) * PROBE_RATINGS // len(vectors.indices)))
+    rows = np.sort(by_length[(2 * np.arange(count) + 1) * len(by_length) // (2 * count)])
+    ends = np.cumsum(lengths[rows])
+    places = np.arange(0, ends[-1], max(1, ends[-1] // PROBE_RATINGS))
+    owners = np.searchsorted(ends, places, side="right")
+    return rows[owners], vectors.indices[vectors.indptr[rows + 1][owners] - (ends[owners] - places)]
 
 
 @stored("item neighbours")
 @dataclass(frozen=True, eq=False)
 class ItemNeighbours(NeighbourScorer):
-    """prediction(u, i) = mean_i + sum(s_ij * (r_uj - mean_j)) / sum(|s_ij|), over u's items j most similar to i."""
+    """The baseline, plus the user's weighted mean offset from it on their items that are most similar to this one."""
 
     neighbour_kind: ClassVar[str] = "item"
 
-    def _similarity(self, sim_funct: str) -> Similarity:
+    def _similarity(self, sim_funct: str, shrink: float) -> Similarity:
         columns = self.train.rows.transposed(self.n_items)
-        vectors = self._vectors(sim_funct, columns, columns, len(self.train.users))
-        return self._compare(sim_funct, vectors, vectors, len(self.train.users))
+        vectors = self._vectors(sim_funct, shrink, columns, columns, len(self.train.users))
+        return self._compare(sim_funct, shrink, vectors, vectors, len(self.train.users))
 
     def _centred(self, rows: Rows) -> Rows:
         return rows.adjusted(row_offsets=self._item_means)
+
+    def _residuals(self, rows: Rows) -> Rows:
+        biases = damped_biases(self.train)
+        return rows.adjusted(row_offsets=biases.item_terms, column_offsets=biases.user_terms)
+
+    def _means(self, users: Array, items: Array) -> Array:
+        return self._item_means[items]
 
     @lazy
     def _item_means(self) -> Array:
@@ -108,72 +241,73 @@ class ItemNeighbours(NeighbourScorer):
 
     @lazy
     def _offsets(self) -> Rows:
-        return with_spare_lanes(self.profiles.rows.adjusted(column_offsets=self._item_means))
-
-    def pairs(self, users: Array, items: Array) -> Array:
-        averages = neighbour_averages(
-            self.similarity, group_pairs(items, users), self._offsets, self.neigh, self.signed
+        rows = self.profiles.rows
+        is_biased = self.baseline == "bias"
+        return with_spare_lanes(
+            self._biases.residuals(rows) if is_biased else rows.adjusted(column_offsets=self._item_means)
         )
-        return self._item_means[items] + averages
 
-    def ranker(self) -> BlockScorer:
-        return self._votes(self.profiles.rows, self.neighbours)
+    def _ballots(self) -> Ballots:
+        """An item's score is its similarity summed over those of its own neighbours that the user has."""
+        voters, votes = self._voters, self._votes
+        return lambda users: (voters, users, votes)
+
+    @lazy
+    def _voters(self) -> Rows:
+        return self.profiles.rows.pattern()
+
+    @lazy
+    def _votes(self) -> Rows:
+        return self._trained._votes if self._is_borrowing else self.neighbours.transposed(self.n_items)
 
     def counter(self, positive_threshold: float) -> BlockScorer:
         rows = self.profiles.rows
-        return self._votes(rows.where(rows.values >= positive_threshold), self.neighbours.pattern())
-
-    def _votes(self, voters: Rows, neighbours: Rows) -> BlockScorer:
-        """An item's score is its weight summed over those of its own neighbours that the user has."""
-        weights = neighbours.transposed(self.n_items)
-        return partial(sparse_product, voters.pattern(), right=weights, columns=self.n_items, zero=np.nan)
-
-    def for_users(self, history: Ratings) -> CoreScorer:
-        scorer = super().for_users(history)
-        # What is known about the items holds for any user, so it is worked out once and kept.
-        vars(scorer).update(similarity=self.similarity, neighbours=self.neighbours)
-        return scorer
+        voters = rows.where(rows.values >= positive_threshold).pattern()
+        return partial(sparse_product, voters, right=self._votes.pattern(), columns=self.n_items, zero=np.nan)
 
 
 @stored("user neighbours")
 @dataclass(frozen=True, eq=False)
 class UserNeighbours(NeighbourScorer):
-    """prediction(u, i) = mean_u + sum(s_uv * (r_vi - mean_v)) / sum(|s_uv|), over i's raters v most similar to u."""
+    """The baseline, plus the weighted mean offset from it of the item's raters who are most similar to the user."""
 
     neighbour_kind: ClassVar[str] = "user"
 
-    def _similarity(self, sim_funct: str) -> Similarity:
-        candidates = targets = self._vectors(sim_funct, self.train.rows, self.train.rows, self.n_items)
+    def _similarity(self, sim_funct: str, shrink: float) -> Similarity:
+        candidates = targets = self._vectors(sim_funct, shrink, self.train.rows, self.train.rows, self.n_items)
         if self.profiles is not self.train:
-            targets = self._vectors(sim_funct, self.profiles.rows, self.train.rows, self.n_items)
-        return self._compare(sim_funct, targets, candidates, self.n_items)
+            targets = self._vectors(sim_funct, shrink, self.profiles.rows, self.train.rows, self.n_items)
+        return self._compare(sim_funct, shrink, targets, candidates, self.n_items)
 
     @lazy
     def _offsets(self) -> Rows:
-        return with_spare_lanes(self._centred(self.train.rows).transposed(self.n_items))
+        offsets = (self._residuals if self.baseline == "bias" else self._centred)(self.train.rows)
+        return with_spare_lanes(offsets.transposed(self.n_items))
 
     def _centred(self, rows: Rows) -> Rows:
         return rows.adjusted(row_offsets=ratio(rows.sums(rows.values), rows.lengths(), 0.0))
 
-    def pairs(self, users: Array, items: Array) -> Array:
-        pairs = group_pairs(users, items)
-        averages = neighbour_averages(self.similarity, pairs, self._offsets, self.neigh, self.signed)
-        return user_means(self.profiles)[users] + averages
+    def _residuals(self, rows: Rows) -> Rows:
+        return (damped_biases(self.train) if rows is self.train.rows else self._biases).residuals(rows)
 
-    def ranker(self) -> BlockScorer:
-        return self._votes(self.train.rows, weighted=True)
+    def _means(self, users: Array, items: Array) -> Array:
+        return user_means(self.profiles)[users]
+
+    def _ballots(self) -> Ballots:
+        """An item's score is the similarity summed over those of the user's neighbours who have it."""
+        similarity, votes = self.list_similarity, self._votes
+        return lambda users: (nearest(similarity, users, self._list_neigh), np.arange(len(users)), votes)
+
+    @lazy
+    def _votes(self) -> Rows:
+        return self.train.rows.pattern()
 
     def counter(self, positive_threshold: float) -> BlockScorer:
-        rows = self.train.rows
-        return self._votes(rows.where(rows.values >= positive_threshold), weighted=False)
-
-    def _votes(self, voters: Rows, weighted: bool) -> BlockScorer:
-        """An item's score is the weight summed over those of the user's neighbours who have it."""
-        voters, similarity = voters.pattern(), self.list_similarity
+        rows, similarity = self.train.rows, self.list_similarity
+        votes = rows.where(rows.values >= positive_threshold).pattern()
 
         def block(users: Array) -> Array:
-            neighbours = nearest(similarity, users, self.neigh)
-            weights = neighbours if weighted else neighbours.pattern()
-            return sparse_product(weights, np.arange(len(users)), voters, self.n_items, np.nan)
+            neighbours = nearest(similarity, users, self._list_neigh).pattern()
+            return sparse_product(neighbours, np.arange(len(users)), votes, self.n_items, np.nan)
 
         return block

@@ -9,8 +9,9 @@ from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.simd import LANES, clear, load, padded, total, where_above, zeros
 from rrecpy.runtime.threads import parallel_map, spans
 from rrecpy.runtime.values import Array, frozen, ratio
-from rrecpy.scorers.largest import Selection, cut, keep_largest, select_in_tasks
-from rrecpy.scorers.products import add_product_row, product_costs
+from rrecpy.scorers.largest import Selection, cut, keep_collected, select_in_tasks
+from rrecpy.scorers.products import add_product_row
+from rrecpy.scorers.sparse_rows import new_marks, take_product_row
 
 # Anything smaller is rounding residue, which must not be scaled up into a similarity or a weight.
 RESIDUE = 1e-12
@@ -36,11 +37,14 @@ class Similarity(NamedTuple):
     targets_are_candidates: bool
 
 
-def unit_rows(rows: Rows, scale: float) -> Rows:
-    """Each row over its norm. A row that is 0 but for rounding, next to ratings of size `scale`, becomes 0."""
-    norms = np.sqrt(rows.sums(np.square(rows.values)))
-    inverses = ratio(np.ones(len(norms)), norms * (norms > RESIDUE * scale * np.sqrt(rows.lengths())), 0.0)
-    return rows.adjusted(row_scales=inverses)
+def unit_rows(rows: Rows, scale: float, padding: float = 0.0) -> Rows:
+    """Each row over the root of its squared norm + `padding`.
+
+    A row that is 0 but for rounding, next to ratings of size `scale`, becomes 0.
+    """
+    squares = rows.sums(np.square(rows.values))
+    is_real = np.sqrt(squares) > RESIDUE * scale * np.sqrt(rows.lengths())
+    return rows.adjusted(row_scales=ratio(np.ones(len(squares)), np.sqrt(squares + padding) * is_real, 0.0))
 
 
 def nearest(similarity: Similarity, targets: Array, neigh: int) -> Rows:
@@ -48,7 +52,7 @@ def nearest(similarity: Similarity, targets: Array, neigh: int) -> Rows:
     candidates = len(similarity.candidate_sizes)
 
     def fill(task: Array, selection: Selection) -> None:
-        scratch = np.zeros(padded(candidates)), np.zeros(padded(candidates))
+        scratch = np.zeros(padded(candidates)), np.zeros(padded(candidates)), new_marks(padded(candidates))
         _select_nearest(similarity, frozen(task, np.uint32), *scratch, selection)
 
     return select_in_tasks(fill, targets, candidates, neigh, RESIDUE, _TASK_TARGETS)
@@ -59,29 +63,36 @@ def with_spare_lanes(rows: Rows) -> Rows:
     return rows.with_values(np.pad(rows.values, (0, LANES)))
 
 
-def neighbour_averages(similarity: Similarity, pairs: Rows, offsets: Rows, neigh: int, signed: bool) -> Array:
-    """For each pair (target, row), sum(s * z) / sum(|s|) over the `neigh` most similar entries z of `offsets[row]`.
+def neighbour_sums(
+    similarity: Similarity, pairs: Rows, offsets: Rows, neigh: int, signed: bool, *, leave_out: bool = False
+) -> Array:
+    """For each pair (target, row), sum(s * z) and sum(|s|) over the `neigh` most similar entries z of `offsets[row]`.
 
-    `pairs` are grouped by target, and `offsets` are `with_spare_lanes`.
-    Negative similarities count only if `signed`. With no neighbour the result is NaN.
+    `pairs` are grouped by target, and `offsets` are `with_spare_lanes`. Negative similarities count only if `signed`.
+    With `leave_out`, each pair is an entry of `similarity.left`, which its own similarities then do without.
     """
-    averages = np.empty(len(pairs.values))
+    sums = np.empty((2, len(pairs.values)))
     candidates, longest = padded(len(similarity.candidate_sizes)), int(offsets.lengths().max()) + LANES
-    additions = product_costs(similarity.left, similarity.right)[: len(pairs.indptr) - 1]
-    costs = additions * (pairs.lengths() > 0) + 4 * product_costs(pairs, offsets)
+    counts = pairs.lengths()
+    targets = np.flatnonzero(counts)
+    left_out = np.empty(0)
+    if leave_out:
+        left_out = similarity.left.values[similarity.left.find(np.repeat(targets, counts[targets]), pairs.indices)]
+    # A target's entry meets a typical entry's row.
+    row_size = np.square(offsets.lengths()).sum() / max(len(offsets.indices), 1)
+    costs = (similarity.left.lengths()[targets] + 4 * counts[targets]) * row_size
 
-    def average(span: tuple[int, int]) -> None:
+    def add_up(span: tuple[int, int]) -> None:
         scratch = np.zeros(candidates), np.zeros(candidates), np.empty(longest)
-        _average_span(similarity, *span, pairs, offsets, neigh, signed, *scratch, averages)
+        _sum_neighbours(similarity, targets[slice(*span)], pairs, left_out, offsets, neigh, signed, *scratch, sums)
 
-    parallel_map(average, spans(costs, _TASK_ADDITIONS))
-    return averages
+    parallel_map(add_up, spans(costs, _TASK_ADDITIONS))
+    return sums
 
 
 @inline
-def _adjusted(similarity: Similarity, target: int, candidate: int, products: Array, shared: Array) -> float:
+def _adjusted(similarity: Similarity, target: int, candidate: int, value: float, shared: Array) -> float:
     """The similarity that a product stands for."""
-    value = products[candidate]
     if similarity.is_jaccard:
         value /= max(similarity.target_sizes[target] + similarity.candidate_sizes[candidate] - value, 1.0)
     if similarity.least_shared > 1:
@@ -100,41 +111,60 @@ def _add_target(similarity: Similarity, target: int, products: Array, shared: Ar
 
 @kernel
 def _select_nearest(
-    similarity: Similarity, targets: Array, products: Array, shared: Array, selection: Selection
+    similarity: Similarity, targets: Array, products: Array, shared: Array, marks: Array, selection: Selection
 ) -> None:
+    candidates, values = selection.columns, selection.values
     for number in range(len(targets)):
-        _add_target(similarity, targets[number], products, shared)
+        target = targets[number]
+        _add_target(similarity, target, products, shared)
+        size = take_product_row(similarity.left, target, similarity.right, products, marks, candidates, values)
         if similarity.is_jaccard or similarity.least_shared > 1:
-            for candidate in range(len(similarity.candidate_sizes)):
-                products[candidate] = _adjusted(similarity, targets[number], candidate, products, shared)
-        keep_largest(products, number, selection)
-        _forget_target(similarity, targets[number], products, shared)
+            for place in range(size):
+                values[place] = _adjusted(similarity, target, candidates[place], values[place], shared)
+        keep_collected(size, number, selection)
+        if similarity.least_shared > 1:
+            _forget_target(similarity, target, products, shared)
 
 
 @kernel
-def _average_span(
+def _sum_neighbours(
     similarity: Similarity,
-    start: int,
-    stop: int,
+    targets: Array,
     pairs: Rows,
+    left_out: Array,
     offsets: Rows,
     neigh: int,
     signed: bool,
     products: Array,
     shared: Array,
     weights: Array,
-    averages: Array,
+    sums: Array,
 ) -> None:
-    for target in range(start, stop):
-        if pairs.indptr[target] == pairs.indptr[target + 1]:
-            continue
+    for target in targets:
         _add_target(similarity, target, products, shared)
         for pair in range(pairs.indptr[target], pairs.indptr[target + 1]):
-            own = slice(offsets.indptr[pairs.indices[pair]], offsets.indptr[pairs.indices[pair] + 1])
+            row, place = pairs.indices[pair], np.uint64(pairs.values[pair])
+            own = slice(offsets.indptr[row], offsets.indptr[row + 1])
+            if len(left_out):
+                _add_entry(similarity, target, row, left_out[pair], -1, products, shared)
             _gather(similarity, target, products, shared, offsets.indices[own], signed, weights)
-            average = _weighted_average(weights, offsets.values[own], neigh, signed)
-            averages[np.uint64(pairs.values[pair])] = average
+            sums[0, place], sums[1, place] = _weighted_sums(weights, offsets.values[own], neigh, signed)
+            if len(left_out):
+                _add_entry(similarity, target, row, left_out[pair], 1, products, shared)
         _forget_target(similarity, target, products, shared)
+
+
+@inline
+def _add_entry(
+    similarity: Similarity, target: int, row: int, value: float, sign: int, products: Array, shared: Array
+) -> None:
+    """Add or take away what one of the target's entries gives to its similarities."""
+    right = similarity.right
+    for entry in range(right.indptr[row], right.indptr[row + 1]):
+        products[right.indices[entry]] += sign * value * right.values[entry]
+        if similarity.least_shared > 1:
+            shared[right.indices[entry]] += sign
+    products[target] = 0
 
 
 @inline
@@ -142,13 +172,13 @@ def _gather(
     similarity: Similarity, target: int, products: Array, shared: Array, candidates: Array, signed: bool, weights: Array
 ) -> None:
     for place in range(len(candidates)):
-        weight = _adjusted(similarity, target, candidates[place], products, shared)
+        weight = _adjusted(similarity, target, candidates[place], products[candidates[place]], shared)
         # LensKit keeps all but an exact 0: residue then takes the place of a negative similarity.
         weights[place] = -np.inf if signed and weight == 0 else weight
 
 
 @inline
-def _weighted_average(weights: Array, values: Array, neigh: int, signed: bool) -> float:
+def _weighted_sums(weights: Array, values: Array, neigh: int, signed: bool) -> tuple[float, float]:
     """Reads up to `LANES` numbers past the end of `values`, and gives them no weight."""
     bound = cut(weights, len(values), neigh, -1.001 if signed else RESIDUE, 1.001)
     numerators = denominators = zeros(weights)
@@ -156,7 +186,7 @@ def _weighted_average(weights: Array, values: Array, neigh: int, signed: bool) -
         chosen = where_above(load(weights, start), bound)
         numerators += chosen * load(values, start)
         denominators += where_above(chosen, 0) + where_above(0 - chosen, 0)
-    return total(numerators) / total(denominators)
+    return total(numerators), total(denominators)
 
 
 @inline

@@ -50,62 +50,11 @@ def test_slope_one(shape):
     assert_predicts(data, "slope_one", expected)
 
 
-def similarities(rows, sim_funct, least_shared):
-    has = ~np.isnan(rows)
-    shared = has.astype(float) @ has.T
-    if sim_funct in ("pearson", "residual"):
-        rows = rows - np.nanmean(rows, axis=1, keepdims=True)
-    if sim_funct in ("adjcos", "residual"):
-        rows = rows - np.nansum(rows, axis=0) / (has.sum(axis=0) + 100 * (sim_funct == "residual"))
-    unit = np.nan_to_num(rows) / np.sqrt(np.nansum(rows**2, axis=1, keepdims=True))
-    sizes = has.sum(axis=1)
-    result = shared / (sizes + sizes[:, None] - shared) if sim_funct == "jaccard" else unit @ unit.T
-    np.fill_diagonal(result, 0)
-    return np.maximum(result, 0) * (shared >= least_shared)
-
-
 def strongest(weights, count):
     kept = np.zeros_like(weights)
     best = np.argsort(-weights, kind="stable")[:count]
     kept[best] = weights[best]
     return kept
-
-
-@pytest.mark.parametrize("name", ["ibknn", "ubknn"])
-@pytest.mark.parametrize("sim_funct", ["cos", "adjcos", "pearson", "residual", "jaccard", None])
-@pytest.mark.parametrize(("neigh", "least_shared"), [(3, 1), (50, 1), (4, 5)])
-def test_knn(name, sim_funct, neigh, least_shared):
-    turn = np.transpose if name == "ibknn" else np.asarray
-    rows, params = turn(RATINGS), {"neigh": neigh, "sim_funct": sim_funct, "co_rated_threshold": least_shared}
-    has, means = ~np.isnan(rows), np.nanmean(rows, axis=1)
-    weights = similarities(rows, sim_funct or "residual", least_shared)
-    expected = np.full(rows.shape, np.nan)
-    for target, other in np.argwhere(~has):
-        if (used := strongest(weights[target] * has[:, other], neigh)).any():
-            expected[target, other] = means[target] + used @ np.nan_to_num(rows[:, other] - means) / used.sum()
-    assert_predicts(DATA, name, turn(expected), **params)
-
-    nearest = np.array([strongest(row, neigh) for row in similarities(rows, sim_funct or "cos", least_shared)])
-    model = rr.rrecsys(DATA, name, **params)
-    votes, counts = turn(nearest @ has), turn((nearest > 0).astype(float) @ (rows >= 3))
-    np.testing.assert_allclose(scores(model), np.where(HAS | (votes == 0), np.nan, votes), atol=1e-12)
-    by_count = scores(model, rr.recommend_mf, positive_threshold=3)
-    np.testing.assert_array_equal(by_count, np.where(HAS | (counts == 0), np.nan, counts))
-    np.testing.assert_allclose(model.neighbours["similarity"], [s for row in nearest for s in np.sort(row)[::-1] if s])
-
-
-def test_a_neighbour_without_the_item_is_not_in_the_denominator():
-    shared = [(user, item, rating) for user in "abc" for item, rating in (("x", 2), ("y", 4))]
-    model = rr.rrecsys(rr.define_data(table(*shared, ("b", "z", 5), ("c", "w", 5)), minimum=1, maximum=5), "ubknn")
-    assert rr.predict(model, table(("a", "z")))[0] == pytest.approx(3 + 5 - 11 / 3)
-
-
-def test_knn_on_very_sparse_data_forgets_each_target():
-    data = rr.sample_ratings(400, 2000, 2000, seed=3)
-    model = rr.rrecsys(data, "ibknn", sim_funct="cos")
-    pairs = rr.recommend(model, 1)[["user", "item"]]
-    one_by_one = [rr.predict(model, pairs[index : index + 1]).item() for index in range(60)]
-    assert rr.predict(model, pairs)[:60].tolist() == one_by_one
 
 
 @given(

@@ -80,14 +80,13 @@ def test_test_ratings_change_no_trial(tuned):
 
 
 def test_the_best_trial_is_refitted_on_all_the_data():
-    model = rr.rrecsys(
-        DATA, rr.tune("ibknn", {"neigh": [1, 20], "sim_funct": ["cos", "pearson"]}, metric="MAE"), seed=1
-    )
+    knn = rr.algorithm("ibknn", shrink=0)
+    model = rr.rrecsys(DATA, rr.tune(knn, {"neigh": [1, 20], "sim_funct": ["cos", "pearson"]}, metric="MAE"), seed=1)
     best = model.trials.sort_values("MAE").iloc[0]
     assert len(model.trials) == 4
     assert best["chosen"]
     assert model.params["neigh"] == best["neigh"] == 20
-    assert rr.predict(model).equals(rr.predict(rr.rrecsys(DATA, "ibknn", neigh=20, sim_funct=best["sim_funct"])))
+    assert rr.predict(model).equals(rr.predict(rr.rrecsys(DATA, knn, neigh=20, sim_funct=best["sim_funct"])))
 
 
 @pytest.mark.parametrize("split", [lambda: rr.time_split(DATA, "2022-06-01"), lambda: rr.holdout(DATA, order="time")])

@@ -1,0 +1,54 @@
+"""Reading off a row of a sparse product at the cost of its additions, rather than of its width."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.jit import inline
+from rrecpy.runtime.values import Array
+
+_WORD = 64
+
+
+def new_marks(columns: int) -> Array:
+    """A bit for each column."""
+    return np.zeros(-(-columns // _WORD), np.uint64)
+
+
+@inline
+def take_product_row(
+    left: Rows, row: int, right: Rows, sums: Array, marks: Array, columns: Array, values: Array
+) -> int:
+    """Move the nonzero `sums`, which hold `left[row] @ right`, to `columns` and `values` in ascending order.
+
+    Returns how many there are. `sums` and `marks` are left all 0, and one place past the last may be overwritten.
+    """
+    size = np.uint64(0)
+    if _additions(left, row, right) > len(sums) // 2:
+        for column in range(np.uint64(len(sums))):
+            size = _take(sums, column, size, columns, values)
+        return int(np.int64(size))
+    for middle in left.indices[left.indptr[row] : left.indptr[row + 1]]:
+        for column in right.indices[right.indptr[middle] : right.indptr[middle + 1]]:
+            marks[column // np.uint64(_WORD)] |= np.uint64(1) << column % np.uint64(_WORD)
+    for word in range(np.uint64(len(marks))):
+        bits, marks[word] = marks[word], 0
+        while bits:
+            size = _take(sums, word * np.uint64(_WORD) + trailing_zeros(bits), size, columns, values)
+            bits &= bits - np.uint64(1)
+    return int(np.int64(size))
+
+
+@inline
+def _take(sums: Array, column: int, size: np.uint64, columns: Array, values: Array) -> np.uint64:
+    value, sums[column] = sums[column], 0
+    columns[size], values[size] = column, value
+    return size + np.uint64(value != 0)
+
+
+@inline
+def _additions(left: Rows, row: int, right: Rows) -> int:
+    additions = 0
+    for middle in left.indices[left.indptr[row] : left.indptr[row + 1]]:
+        additions += np.int64(right.indptr[middle + 1] - right.indptr[middle])
+    return additions

@@ -1,0 +1,140 @@
+"""ibknn and ubknn against their formulas, written out on dense arrays."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from toys import continuous, dense, rating_tables, scores, table
+
+import rrecpy as rr
+from rrecpy.scorers.base import group_pairs
+from rrecpy.scorers.similarity import neighbour_sums
+
+DATA = continuous()
+RATINGS = dense(DATA)
+HAS = ~np.isnan(RATINGS)
+TURNS = {"ibknn": np.transpose, "ubknn": np.asarray}
+both = pytest.mark.parametrize("name", TURNS)
+
+
+def cosines(rows, padding):
+    unit = np.nan_to_num(rows) / np.sqrt(np.nansum(rows**2, axis=1, keepdims=True) + padding)
+    return unit @ unit.T
+
+
+def similarities(rows, sim_funct, least_shared=1, shrink=0, residuals=None, noise=None):
+    has = ~np.isnan(rows)
+    shared, sizes = has.astype(float) @ has.T, has.sum(axis=1)
+    if sim_funct in ("pearson", "residual"):
+        rows = rows - np.nanmean(rows, axis=1, keepdims=True)
+    if sim_funct in ("adjcos", "residual"):
+        rows = rows - np.nansum(rows, axis=0) / (has.sum(axis=0) + 100 * (sim_funct == "residual"))
+    if sim_funct == "jaccard":
+        result = shared / (sizes + sizes[:, None] - shared + shrink)
+    elif sim_funct == "residual" and residuals is not None:
+        result = cosines(residuals, shrink * noise)
+    else:
+        result = cosines(rows, shrink * np.nanmean(rows**2))
+    np.fill_diagonal(result, 0)
+    return np.maximum(result, 0) * (shared >= least_shared)
+
+
+def strongest(weights, count):
+    kept = np.zeros_like(weights)
+    best = np.argsort(-weights, kind="stable")[:count]
+    kept[best] = weights[best]
+    return kept
+
+
+@both
+@pytest.mark.parametrize("sim_funct", ["cos", "adjcos", "pearson", "residual", "jaccard", None])
+@pytest.mark.parametrize(("neigh", "least_shared"), [(3, 1), (50, 1), (4, 5)])
+@pytest.mark.parametrize(("baseline", "shrink"), [("mean", 0), ("mean", 6), ("bias", 6)])
+def test_predictions_and_lists(name, sim_funct, neigh, least_shared, baseline, shrink):
+    turn, bias = TURNS[name], rr.rrecsys(DATA, "bias").scorer
+    rows, has = turn(RATINGS), turn(HAS)
+    model = rr.rrecsys(
+        DATA, name, neigh=neigh, sim_funct=sim_funct, co_rated_threshold=least_shared, baseline=baseline, shrink=shrink
+    )
+    base, extra = np.nanmean(rows, axis=1, keepdims=True) + np.zeros(rows.shape), {}
+    if baseline == "bias":
+        base = turn(bias.block(np.arange(len(RATINGS))))
+        extra = {"residuals": rows - base, "noise": bias.noise}
+
+    weights = similarities(rows, sim_funct or "residual", least_shared, shrink, **extra)
+    expected = np.full(rows.shape, np.nan)
+    for target, other in np.ndindex(rows.shape):
+        if (used := strongest(weights[target] * has[:, other], neigh)).any():
+            offsets = np.nan_to_num(rows - base)[:, other]
+            expected[target, other] = base[target, other] + used @ offsets / (used.sum() + 0.015 * shrink)
+    np.testing.assert_allclose(model.scorer.block(np.arange(len(RATINGS))), turn(expected), atol=1e-10)
+
+    weights = similarities(rows, sim_funct or "cos", least_shared, shrink, **extra)
+    nearest = np.array([strongest(row, neigh) for row in weights])
+    votes, counts = turn(nearest @ has), turn((nearest > 0).astype(float) @ (rows >= 3))
+    np.testing.assert_allclose(scores(model), np.where(HAS | (votes == 0), np.nan, votes), atol=1e-12)
+    by_count = scores(model, rr.recommend_mf, positive_threshold=3)
+    np.testing.assert_array_equal(by_count, np.where(HAS | (counts == 0), np.nan, counts))
+    np.testing.assert_allclose(model.neighbours["similarity"], [s for row in nearest for s in np.sort(row)[::-1] if s])
+
+
+@both
+def test_default_lists_on_sparse_data_follow_the_density(name):
+    data = rr.sample_ratings(700, 900, 2000, seed=3)
+    data = rr.define_data(data[:, rr.col_ratings(data) > 0], binary=True)
+    rows = TURNS[name](dense(data))
+    weights = similarities(rows, "cos", shrink=np.isfinite(rows).mean() ** -0.5)
+    votes = TURNS[name](np.array([strongest(row, 100) for row in weights.round(13)]) @ np.isfinite(rows))
+    expected = np.where(np.isfinite(dense(data)) | (votes == 0), np.nan, votes)
+    np.testing.assert_allclose(scores(rr.rrecsys(data, name)), expected, atol=1e-10)
+
+
+@both
+@given(rating_tables(), st.integers(1, 4))
+def test_ranking_pairs_are_the_rankers_scores(name, frame, neigh):
+    data = rr.define_data(frame)
+    scorer = rr.rrecsys(data, name, neigh=neigh).scorer
+    users, items = np.random.default_rng(0).integers(data.shape, size=(30, 2)).T
+    expected = scorer.ranker()(np.arange(data.shape[0]))[users, items]
+    np.testing.assert_array_equal(scorer.ranking_pairs(users, items), expected)
+
+
+@pytest.mark.parametrize("least_shared", [1, 4])
+def test_a_rating_that_is_left_out_has_no_part_in_its_similarities(least_shared):
+    scorer = rr.rrecsys(DATA, "ubknn", co_rated_threshold=least_shared).scorer
+    vectors = scorer.similarity.left.to_scipy(HAS.shape[1]).toarray()
+    offsets = np.nan_to_num(RATINGS - rr.rrecsys(DATA, "bias").scorer.block(np.arange(len(HAS))))
+    users, items = np.nonzero(HAS)
+    expected = []
+    for user, item in zip(users, items, strict=True):
+        others = np.arange(HAS.shape[1]) != item
+        is_candidate = (np.arange(len(HAS)) != user) & HAS[:, item]
+        is_candidate &= (HAS & HAS[user] & others).sum(axis=1) >= least_shared
+        used = strongest(np.maximum(vectors @ (vectors[user] * others), 0) * is_candidate, 3)
+        expected.append((used @ offsets[:, item], used.sum()))
+    sums = neighbour_sums(scorer.similarity, group_pairs(users, items), scorer._offsets, 3, False, leave_out=True)
+    np.testing.assert_allclose(sums.T, expected, atol=1e-12)
+
+
+def test_a_neighbour_without_the_item_is_not_in_the_denominator():
+    shared = [(user, item, rating) for user in "abc" for item, rating in (("x", 2), ("y", 4))]
+    data = rr.define_data(table(*shared, ("b", "z", 5), ("c", "w", 5)), minimum=1, maximum=5)
+    model = rr.rrecsys(data, "ubknn", baseline="mean", shrink=0)
+    assert rr.predict(model, table(("a", "z")))[0] == pytest.approx(3 + 5 - 11 / 3)
+
+
+def test_knn_on_very_sparse_data_forgets_each_target():
+    data = rr.sample_ratings(400, 2000, 2000, seed=3)
+    model = rr.rrecsys(data, "ibknn", sim_funct="cos")
+    pairs = rr.recommend(model, 1)[["user", "item"]]
+    one_by_one = [rr.predict(model, pairs[index : index + 1]).item() for index in range(60)]
+    assert rr.predict(model, pairs)[:60].tolist() == one_by_one
+
+
+@both
+def test_a_training_users_ratings_as_a_history_give_their_predictions(name):
+    data = rr.sample_ratings(seed=2)
+    scorer = rr.rrecsys(data, name).scorer
+    alone = data.where(data.user_positions() == 5)
+    users, items = np.nonzero(np.isnan(dense(data)) & (np.arange(data.shape[0]) == 5)[:, None])
+    np.testing.assert_allclose(scorer.for_users(alone).pairs(users, items), scorer.pairs(users, items), atol=1e-10)
