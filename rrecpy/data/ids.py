@@ -20,7 +20,14 @@ def positions(known: pd.Index, ids: Any, what: str) -> Array:
 
     `what` ("user" or "item") names the ids in an error.
     """
-    codes, distinct = encode(ids if hasattr(ids, "dtype") else pd.Series(list(ids), dtype=object), what)
+    cells = _as_series(ids if hasattr(ids, "dtype") else pd.Series(list(ids), dtype=object))
+    if len(cells) > len(known) / 8 and _is_text(known) and _is_text(cells):
+        # Text is in its plain form already, and one pass over both sides spares sorting it. Code 0 is the empty id.
+        both = pd.Index([""], dtype=known.dtype).append([known, pd.Index(cells).astype(known.dtype)])
+        codes = pd.factorize(both)[0][1 + len(known) :] - 1
+        if codes.min() >= 0:
+            return np.where(codes < len(known), codes, -1).astype(np.int64)
+    codes, distinct = encode(cells, what)
     if (codes < 0).any():
         raise ValueError(
             f"{np.count_nonzero(codes < 0):,} {what} ids are empty; the first is at position "
@@ -44,7 +51,7 @@ def encode(column: Any, what: str, written: bool = False) -> tuple[Array, pd.Ind
     Ids `written` in a file lose the spaces around them, and become integers if all are plain ones.
     Text in memory stays text, but plain integers sort as numbers, so their type changes no result.
     """
-    cells = pd.Series(column, copy=False, dtype=object if column.dtype == object else None)
+    cells = _as_series(column)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "i" and len(cells):
         numbers = cells.to_numpy()
         ends = in_blocks(lambda block: (numbers[block].min(), numbers[block].max()), len(numbers))
@@ -77,6 +84,14 @@ def made_distinct(labels: pd.Index) -> pd.Index:
         taken.add(name)
         names[position] = name
     return pd.Index(names)
+
+
+def _as_series(column: Any) -> pd.Series:
+    return pd.Series(column, copy=False, dtype=object if column.dtype == object else None)
+
+
+def _is_text(ids: Any) -> bool:
+    return pd.api.types.infer_dtype(ids.dtype.categories if ids.dtype == "category" else ids, skipna=False) == "string"
 
 
 def _plain_ids(labels: pd.Index, what: str, written: bool) -> pd.Index:
@@ -126,9 +141,12 @@ def _text_order(ids: pd.Index) -> Array:
 
 def _comparable(a: pd.Index, b: pd.Index) -> tuple[pd.Index, pd.Index]:
     """Both as they are if they hold one kind of id, else both as text, in which every id is exact."""
-    if a.dtype == b.dtype and a.inferred_type == b.inferred_type:
+    if a.inferred_type == b.inferred_type and (a.dtype == b.dtype or a.inferred_type == "string"):
         return a, b
     if a.empty or b.empty:
         return (b[:0], b) if a.empty else (a, a[:0])
-    first, second = (pd.Index([str(_plain_id(value, "given")) for value in ids.tolist()]) for ids in (a, b))
+    first, second = (
+        ids if ids.inferred_type == "string" else pd.Index([str(_plain_id(value, "given")) for value in ids.tolist()])
+        for ids in (a, b)
+    )
     return first, second

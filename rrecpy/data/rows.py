@@ -11,14 +11,18 @@ from rrecpy.runtime.values import Array, frozen, require_shape, stored
 
 @stored("rows")
 class Rows(NamedTuple):
-    """Compressed sparse rows. Positions are unsigned, which spares kernels the test for negative ones."""
+    """Compressed sparse rows. Positions are unsigned, which spares kernels the test for negative ones.
+
+    Kernels check no bounds, and users' algorithms call these methods, so each checks what it passes on.
+    """
 
     indptr: Array
     indices: Array
     values: Array
 
     def with_values(self, values: Array) -> "Rows":
-        """The same cells with other values."""
+        """The same cells with other values. Kernels that read ahead have spare ones at the end."""
+        _require("values", values, len(self.indices), spare=True)
         return Rows(self.indptr, self.indices, frozen(values, np.float64))
 
     def pattern(self) -> "Rows":
@@ -29,22 +33,35 @@ class Rows(NamedTuple):
         self, *, row_offsets: Array | None = None, column_offsets: Array | None = None, row_scales: Array | None = None
     ) -> "Rows":
         """The same cells, each holding (value - its row's offset - its column's offset) * its row's scale."""
+        self._require_sound(None if column_offsets is None else len(column_offsets))
+        for name, each in {"row_offsets": row_offsets, "row_scales": row_scales}.items():
+            if each is not None:
+                _require(name, each, len(self.indptr) - 1)
         given = (
             frozen(np.empty(0) if each is None else each, np.float64)
             for each in (row_offsets, column_offsets, row_scales)
         )
-        values = np.empty(len(self.values))
+        values = np.empty(len(self.indices))
         _adjust(self, *given, values)
         return self.with_values(values)
 
     def check(self, rows: int, columns: int) -> None:
         """Raise ValueError unless these are sound rows of that shape."""
         require_shape(self.indptr, (rows + 1,), np.uint32)
-        require_shape(self.indices, (int(self.indptr[-1]),), np.uint32)
-        if self.indptr[0] or (self.lengths() > self.indptr[-1]).any() or (self.indices >= columns).any():
-            raise ValueError("some positions are out of range")
-        if self.values.ndim != 1 or len(self.values) < len(self.indices) or self.values.dtype != np.float64:
-            raise ValueError("some values are missing")
+        self._require_sound(columns)
+        require_shape(self.indices, self.indices.shape, np.uint32)
+        require_shape(self.values, self.values.shape, np.float64)
+
+    def _require_sound(self, columns: int | None = None) -> None:
+        indptr, indices = self.indptr, self.indices
+        if indptr.ndim != 1 or not len(indptr) or indptr.dtype != np.uint32 or indices.dtype != np.uint32:
+            raise ValueError("indptr and indices must be lists of uint32 positions")
+        _require("indices", indices, int(indptr[-1]))
+        _require("values", self.values, len(indices), spare=True)
+        if indptr[0] or (indptr[1:] < indptr[:-1]).any():
+            raise ValueError("some positions are out of range: indptr must ascend from 0")
+        if columns is not None:
+            _require_below("column", indices, min(columns, 2**31))
 
     def lengths(self) -> Array:
         """The number of entries in each row."""
@@ -52,12 +69,15 @@ class Rows(NamedTuple):
 
     def sums(self, values: Array) -> Array:
         """The sum in each row of `values`, which has one number for each entry."""
+        self._require_sound()
+        _require("values", values, len(self.indices), spare=True)
         sums = np.empty(len(self.indptr) - 1)
         _sum_rows(self.indptr, frozen(values, np.float64), sums)
         return sums
 
     def column_totals(self, columns: int) -> tuple[Array, Array]:
         """The number of entries in each column, and their sum."""
+        self._require_sound(columns)
         totals = np.zeros((columns, 2))
         _total_columns(self, totals)
         return totals[:, 0].astype(np.int64), totals[:, 1]
@@ -68,12 +88,17 @@ class Rows(NamedTuple):
 
     def find(self, rows: Array, columns: Array) -> Array:
         """The entry at each (row, column), or -1 if there is none or a position is -1."""
+        rows, columns = frozen(rows, np.int64), frozen(columns, np.int64)
+        self._require_sound()
+        _require("columns", columns, rows.size)
+        _require_below("row", rows, len(self.indptr) - 1)
         entries = np.empty(len(rows), np.int64)
-        _find_entries(self, frozen(rows, np.int64), frozen(columns, np.int64), entries)
+        _find_entries(self, rows, columns, entries)
         return entries
 
     def to_scipy(self, columns: int) -> scipy.sparse.csr_array:
         """A SciPy matrix that shares these arrays."""
+        self._require_sound(columns)
         parts = (self.values, self.indices.view(np.int32), self.indptr.view(np.int32))
         return scipy.sparse.csr_array(parts, shape=(len(self.indptr) - 1, columns))
 
@@ -83,6 +108,7 @@ class Rows(NamedTuple):
 
     def moved(self, row_places: Array, column_places: Array, row_count: int) -> tuple["Rows", Array]:
         """These entries in other rows and columns, sorted again, and where each came from. Place -1 drops them."""
+        _require_below("row", row_places, row_count)
         rows, columns = self.spread(row_places.astype(np.int32)), column_places.astype(np.int32)[self.indices]
         origins = np.flatnonzero((rows >= 0) & (columns >= 0))
         if any((np.diff(places[places >= 0]) < 0).any() for places in (row_places, column_places)):
@@ -92,10 +118,13 @@ class Rows(NamedTuple):
 
     def where(self, keep: Array) -> "Rows":
         """The entries for which `keep` is true."""
+        keep = frozen(keep, np.bool_)
+        self._require_sound()
+        _require("keep", keep, len(self.indices))
         size = np.count_nonzero(keep)
         # The kernel writes every entry and advances only past those kept, so it needs one spare place.
         kept = Rows(np.zeros_like(self.indptr), np.empty(size + 1, np.uint32), np.empty(size + 1))
-        _copy_kept(self, frozen(keep, np.bool_), kept)
+        _copy_kept(self, keep.view(np.uint8), kept)
         return make_rows(kept.indptr, kept.indices[:size], kept.values[:size])
 
 
@@ -111,11 +140,23 @@ def from_scipy(matrix: Any) -> Rows:
 
 def from_entries(rows: Array, columns: Array, values: Array, row_count: int) -> Rows:
     """Group entries by row, keeping their order within each row."""
+    _require("columns", columns, len(rows))
+    _require("values", values, len(rows))
     indptr = np.zeros(row_count + 1, np.uint32)
     np.cumsum(np.bincount(rows, minlength=row_count), out=indptr[1:])
     grouped = Rows(indptr.copy(), np.empty(len(rows), np.uint32), np.empty(len(rows)))
     _deal_entries(_positions(rows), _positions(columns), frozen(values, np.float64), grouped)
     return make_rows(indptr, grouped.indices, grouped.values)
+
+
+def _require(name: str, values: Array, length: int, spare: bool = False) -> None:
+    if np.ndim(values) != 1 or len(values) < length or (len(values) > length and not spare):
+        raise ValueError(f"{name} must have shape ({length},), not {np.shape(values)}")
+
+
+def _require_below(what: str, positions: Array, count: int) -> None:
+    if len(positions) and (highest := int(positions.max())) >= count:
+        raise ValueError(f"some positions are out of range: there is {what} {highest}, but only {count} {what}s")
 
 
 def _positions(values: Array) -> Array:
@@ -170,7 +211,7 @@ def _copy_kept(rows: Rows, keep: Array, kept: Rows) -> None:
         for entry in range(rows.indptr[row], rows.indptr[row + 1]):
             kept.indices[size] = rows.indices[entry]
             kept.values[size] = rows.values[entry]
-            size += np.uint64(keep[entry])
+            size += np.uint64(keep[entry] != 0)
         kept.indptr[row + 1] = size
 
 
