@@ -2,18 +2,20 @@
 
 import math
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from rrecpy.data.events import Events
-from rrecpy.data.ratings import Ratings, Scale
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.values import require_shape
 
+if TYPE_CHECKING:  # Ratings calls this module.
+    from rrecpy.data.ratings import Ratings
 
-def sound_ratings(data: Ratings) -> Ratings:
+
+def sound_ratings(data: "Ratings") -> "Ratings":
     """`data`, or a ValueError if its parts do not fit together. Only the first call on a value costs anything."""
     if "_is_sound" not in vars(data):
         try:
@@ -26,11 +28,11 @@ def sound_ratings(data: Ratings) -> Ratings:
     return data
 
 
-def _check(data: Ratings) -> None:
+def _check(data: "Ratings") -> None:
     if not all(isinstance(ids, pd.Index) and ids.is_unique for ids in (data.users, data.items)):
         raise ValueError("users and items should each be a pandas Index of distinct ids")
     _check_entries(data.rows, data.timestamps, data.shape, np.less_equal)
-    if not isinstance(data.declared, Scale) or not all(map(_is_bound, vars(data.declared).values())):
+    if not all(_is_bound(getattr(data.declared, name, "")) for name in ("minimum", "maximum", "precision")):
         raise ValueError("declared should be a Scale of finite numbers")
     if data.events is not None:
         if not isinstance(data.events, Events) or data.events.timestamps is None:

@@ -3,15 +3,19 @@
 import dataclasses
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from numbers import Integral, Real
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.soundness import sound_ratings
 from rrecpy.models.model import Model
-from rrecpy.runtime.values import require_shape
+from rrecpy.runtime.values import STORED, require_shape
 from rrecpy.scorers.base import CoreScorer
+
+_PLAIN_TYPES: dict[Any, Any] = {int: Integral, float: Real, str: str, bool: (Integral, np.bool_), NoneType: NoneType}
 
 
 def sound_model(model: Model) -> Model:
@@ -31,11 +35,16 @@ def check_model(model: Model) -> None:
         raise ValueError("its data or its scorer is missing")
     if model.task not in ("rating", "ranking") or not isinstance(model.params, Mapping):
         raise ValueError("its task or its parameters are missing")
+    if model.tie_seed < 0:
+        raise ValueError("its seed is negative")
     for part in _parts(model):
+        for field in dataclasses.fields(part):
+            if not _is_of(getattr(part, field.name), field.type):
+                raise ValueError(f"its {field.name} cannot be {getattr(part, field.name)!r:.40}")
         if isinstance(part, Ratings) and len(sound_ratings(part).items) != len(data.items):
             raise ValueError("its ratings are not all of the same items")
         if isinstance(part, CoreScorer):
-            if not isinstance(part.n_items, int | np.integer) or part.n_items != len(data.items):
+            if part.n_items != len(data.items):
                 raise ValueError("its scorer is for other items than its data")
             if part.losses is not None:
                 require_shape(part.losses, (np.size(part.losses),))
@@ -47,11 +56,18 @@ def check_model(model: Model) -> None:
 
 
 def _parts(value: Any) -> Iterator[Any]:
-    """The ratings and scorers in a value, at any depth."""
-    if isinstance(value, Ratings | CoreScorer):
+    """The model, and the package's dataclasses in it at any depth."""
+    if isinstance(value, CoreScorer) or (dataclasses.is_dataclass(value) and type(value) in STORED.values()):
         yield value
-    if isinstance(value, Model | CoreScorer):
         value = [getattr(value, field.name) for field in dataclasses.fields(value)]
     if isinstance(value, list | tuple):
         for each in value:
             yield from _parts(each)
+
+
+def _is_of(value: Any, annotation: Any) -> bool:
+    """Whether a field's value is the number, text or choice that it is declared to be. Arrays are left to `check`."""
+    origin, options = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        return any(_is_of(value, option) for option in options)
+    return value in options if origin is Literal else isinstance(value, _PLAIN_TYPES.get(annotation, object))

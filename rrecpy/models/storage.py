@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rrecpy.algorithms.registry import find
 from rrecpy.models.migration import from_format_1
 from rrecpy.models.model import Model
 from rrecpy.models.newcomers import checked_model
@@ -95,6 +96,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             if tree["version"] <= FORMAT_VERSION:
                 model = _Reader(archive, tree["version"]).decode(tree["model"])
                 check_model(model)
+                find(model.fallback)
                 return model
         except (
             ValueError,
