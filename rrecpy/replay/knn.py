@@ -11,12 +11,14 @@ from rrecpy.algorithms.parameters import Count
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows, from_scipy, make_rows
 from rrecpy.replay.means import row_means
+from rrecpy.runtime.threads import spans
 from rrecpy.runtime.values import Array, ratio, require_shape, stored
 from rrecpy.scorers.base import BlockScorer, CoreScorer
 from rrecpy.scorers.largest import largest_in_rows
 from rrecpy.scorers.products import sparse_product
 
 _LEAST_NEIGHBOURS = 3
+_SORTED_AT_ONCE = 2**16
 
 
 @stored("rrecsys neighbours")
@@ -117,5 +119,10 @@ def _nearest(vectors: Rows, transposed: Rows, neigh: int, threshold: int) -> Row
         return block
 
     nearest = largest_in_rows(similarities, np.arange(size), size, neigh, -np.inf)
-    order = np.lexsort((-nearest.values, nearest.spread(np.arange(size))))
-    return make_rows(nearest.indptr, nearest.indices[order], nearest.values[order])
+    indices, values = nearest.indices.copy(), nearest.values.copy()
+    for start, stop in spans(nearest.lengths(), _SORTED_AT_ONCE):
+        own = slice(nearest.indptr[start], nearest.indptr[stop])
+        owners = np.repeat(np.arange(start, stop), np.diff(nearest.indptr[start : stop + 1]))
+        order = np.lexsort((-values[own], owners))
+        indices[own], values[own] = indices[own][order], values[own][order]
+    return make_rows(nearest.indptr, indices, values)
