@@ -7,11 +7,9 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.solvers.steps import require_factor_memory
+from rrecpy.algorithms.solvers.singular import right_vectors
 from rrecpy.data.ratings import Ratings
-from rrecpy.runtime.simd import padded_copy
-from rrecpy.runtime.threads import portion
-from rrecpy.runtime.values import Array, stored
+from rrecpy.runtime.values import stored
 from rrecpy.scorers.base import CoreScorer
 from rrecpy.scorers.factors import RankingFactors, ranking_terms
 from rrecpy.scorers.products import dense_product
@@ -28,29 +26,23 @@ class ProjectedFactors(RankingFactors):
 
 
 @register_algorithm(
-    "puresvd", task="ranking", reference="Cremonesi, Koren and Turrin 2010", search={"k": Range(4, 200)}
+    "puresvd", task="ranking", reference="Cremonesi, Koren and Turrin 2010", search={"k": Range(4, 512)}
 )
 def puresvd(train: Ratings, rng: Generator, *, k: Count = 20) -> CoreScorer:
-    """x_u V V', where V holds the `k` leading right singular vectors of the interaction matrix."""
-    from scipy.sparse.linalg import LinearOperator, eigsh
+    """Project each user's interactions on the leading singular vectors of everyone's.
 
-    items = len(train.items)
+    The scores are x_u V V', where x_u is the user's row of the binary interaction matrix, and V holds that
+    matrix's leading right singular vectors. The result does not depend on the seed.
+
+    Parameters
+    ----------
+    k : int
+        The number of singular vectors. Many items with few interactions each need more of them.
+
+    References
+    ----------
+    Cremonesi, Koren and Turrin (2010). Performance of recommender algorithms on top-N recommendation tasks. RecSys.
+    """
     k = min(k, *train.shape)
-    require_factor_memory(sum(train.shape), k)
-    interactions = train.rows.pattern().to_scipy(items)
-
-    def times_gram(vectors: Array) -> Array:
-        with portion(0):
-            return interactions.T @ (interactions @ vectors)
-
-    if 2 * k >= items:  # ARPACK finds only some of the vectors.
-        values, vectors = np.linalg.eigh((interactions.T @ interactions).toarray())
-    else:
-        gram = LinearOperator((items, items), matvec=times_gram, dtype=np.float64)
-        values, vectors = eigsh(gram, k, v0=rng.standard_normal(items), tol=1e-9)
-    leading = np.argsort(-values)[:k]
-    # Past the matrix's rank, and in sign, the vectors are arbitrary.
-    vectors = vectors[:, leading] * (values[leading] > 1e-9 * values.max())
-    vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(k)])
-    item_factors = padded_copy(vectors)
-    return ProjectedFactors(items, k, item_factors[:0], item_factors, *ranking_terms(train)).for_users(train)
+    vectors = right_vectors(train, k)
+    return ProjectedFactors(len(train.items), k, vectors[:0], vectors, *ranking_terms(train)).for_users(train)

@@ -1,0 +1,177 @@
+"""Leading singular vectors of the interactions, by subspace iteration with Chebyshev filters.
+
+Each round finds the best vectors in the span of a basis (Rayleigh and Ritz), and then multiplies them by a
+polynomial in X'X that is small on the unwanted eigenvalues (Zhou, Saad, Tiago and Chelikowsky 2006).
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rrecpy.algorithms.solvers.dense import inner_products, rotate
+from rrecpy.algorithms.solvers.graph import STRIP, Graph, Walk, make_graph
+from rrecpy.algorithms.solvers.steps import require_factor_memory
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.simd import padded_copy, padded_zeros
+from rrecpy.runtime.threads import parallel_map, portion
+from rrecpy.runtime.values import Array, frozen, ratio
+from rrecpy.scorers.products import dense_product
+
+# Below this share of the largest, single precision cannot tell an eigenvalue or a residual from 0.
+_NOISE = 2e-6
+# How far a filter may blow up the errors of the leading vectors before the others drown in them.
+_MOST_GROWTH = 100
+_MOST_DEGREE, _MOST_ROUNDS = 16, 40
+_TASK_ITEMS = 8192
+
+
+def right_vectors(train: Ratings, k: int, power: float = 0) -> Array:
+    """The `k` leading right singular vectors of D_u^-power X D_i^-power, as the columns of a padded matrix.
+
+    Those past the matrix's rank are 0. They are computed in a few fixed numbers from a fixed start, and kept with
+    `train`: so the trials of a search share them, and no result depends on which trial came first.
+    """
+    count = min(max(STRIP, 1 << (k - 1).bit_length()), -(-k // 256) * 256)
+    require_factor_memory(sum(train.shape), min(count, *train.shape))
+    kept = train.derived(("right vectors", count, power), lambda: frozen(_right_vectors(train, count, power)))
+    vectors = padded_zeros(len(kept), k)
+    vectors[:, : min(k, kept.shape[1])] = kept[:, :k]
+    return vectors
+
+
+def _right_vectors(train: Ratings, count: int, power: float) -> Array:
+    # Without the cold users and items, which must not affect the others even in rounding.
+    users, items = train.user_counts > 0, train.item_counts > 0
+    rows, columns = _compacted(train.rows, users, items), _compacted(train.columns, items, users)
+    if items.sum() <= users.sum():
+        _, vectors = _eigenvectors(make_graph(rows, columns, 2 * power), count)
+        placed = padded_zeros(len(items), vectors.shape[1])
+        placed[items, : vectors.shape[1]] = vectors
+        return placed
+    graph = make_graph(columns, rows, 2 * power)
+    values, left = _eigenvectors(graph, count)
+    # v = N'u / sigma
+    left = padded_copy(left * ratio(np.ones(len(values)), np.sqrt(values), 0.0).astype(left.dtype))
+    scales = columns.spread(np.sqrt(graph.row_scales)) * np.sqrt(graph.column_scales)[columns.indices]
+    weighted = Rows(train.columns.indptr, columns.indices, frozen(scales, np.float64))
+    placed = padded_zeros(len(items), left.shape[1])
+    with portion(0):
+        runs = [slice(start, start + _TASK_ITEMS) for start in range(0, len(items), _TASK_ITEMS)]
+        parallel_map(lambda run: np.copyto(placed[run], dense_product(weighted, np.arange(len(items))[run], left)), runs)
+    return placed
+
+
+def _compacted(rows: Rows, kept_rows: Array, kept_columns: Array) -> Rows:
+    places = (np.cumsum(kept_columns) - 1).astype(np.uint32)
+    return Rows(frozen(rows.indptr[np.append(True, kept_rows)]), frozen(places[rows.indices]), rows.values)
+
+
+def _eigenvectors(graph: Graph, count: int) -> tuple[Array, Array]:
+    """The leading eigenvalues and vectors of the symmetric form of the graph's matrix. Past its rank both are 0."""
+    size, width = len(graph.column_scales), count + max(STRIP, count // 4)
+    values, vectors = _directly(graph) if size <= 2 * width else _iteratively(graph, count, width)
+    values, vectors = values[:count], vectors[:, :count]
+    # A sign is arbitrary: choose that of the largest entry.
+    signs = np.where(vectors.max(axis=0) >= -vectors.min(axis=0), 1, -1) * (values > _NOISE * values[0])
+    vectors *= signs.astype(vectors.dtype)
+    return values * np.abs(signs), vectors
+
+
+def _directly(graph: Graph) -> tuple[Array, Array]:
+    scales = graph.rows.spread(graph.row_scales.astype(np.float64)) * graph.column_scales[graph.rows.indices]
+    matrix = graph.rows.with_values(np.sqrt(scales)).to_scipy(len(graph.column_scales))
+    values, vectors = np.linalg.eigh((matrix.T @ matrix).toarray())
+    return values[::-1], vectors[:, ::-1]
+
+
+def _iteratively(graph: Graph, count: int, width: int) -> tuple[Array, Array]:
+    subspace = _Subspace(graph, width)
+    # The more vectors there are, the less the last of them weigh in a score.
+    tolerance = min(4e-3 * (count / 256) ** 2, 1e-2)
+    for round_ in range(_MOST_ROUNDS):
+        with portion(0.3 * 0.7**round_):
+            values = subspace.settle()
+            residuals, is_unit = subspace.residuals(values)
+            noise = _NOISE * values[0]
+            excess = (residuals / (tolerance * values + noise))[:count]
+            is_done = (excess <= 1) & (is_unit | (values <= noise))[:count]
+            if is_done.all() or round_ == _MOST_ROUNDS - 1:
+                break
+            floor = max(values[-1], noise)
+            subspace.sharpen(_degrees(values, floor, residuals, excess), floor)
+    return values, subspace.basis
+
+
+def _degrees(values: Array, floor: float, residuals: Array, excess: Array) -> Array:
+    """The filter's degree for each strip: what it needs to converge, as far as single precision allows."""
+    wanted = np.maximum(values[: len(excess)], floor * 1.001)
+    growth = np.arccosh(2 * wanted / floor - 1)
+    # How much of each wanted eigenvector the last vector holds, and which the filter blows up.
+    traces = np.clip(residuals[: len(excess)] * residuals[-1] / wanted**2, 1e-7, 1)
+    allowed = np.clip((np.log(_MOST_GROWTH / traces) / growth).min(), 1, _MOST_DEGREE)
+    needed = np.where(excess > 1, np.ceil(np.log(4 * np.maximum(excess, 1)) / growth), 0)
+    needed = np.pad(needed, (0, len(values) - len(needed)), constant_values=needed.max())
+    return np.minimum(needed.reshape(-1, STRIP).max(axis=1), allowed).astype(int)
+
+
+class _Subspace:
+    """A basis, with its image under the symmetric form A = S^-1 W S of the graph's matrix W."""
+
+    def __init__(self, graph: Graph, width: int) -> None:
+        self.graph, self.roots = graph, np.sqrt(graph.column_scales)[:, None]
+        self.basis, self.image = (padded_zeros(len(self.roots), width) for _ in range(2))
+        self._for_strips(self._start)
+
+    def _start(self, strip: slice) -> None:
+        walk = Walk(self.graph)
+        np.random.default_rng(strip.start).random(dtype=np.float32, out=walk.current)
+        walk.current -= 0.5
+        walk.step(1)
+        self._finish(strip, walk)
+
+    def settle(self) -> Array:
+        """Turn the basis into the best orthonormal vectors in its span, and return their falling eigenvalues."""
+        overlaps, projected = inner_products(self.basis, self.basis), inner_products(self.basis, self.image)
+        lengths = np.sqrt(np.maximum(overlaps.diagonal(), 1e-30))
+        sizes, axes = np.linalg.eigh(overlaps / np.outer(lengths, lengths))
+        whiten = axes / np.sqrt(np.maximum(sizes, _NOISE * sizes[-1])) / lengths[:, None]
+        values, turn = np.linalg.eigh(whiten.T @ ((projected + projected.T) / 2) @ whiten)
+        for matrix in (self.basis, self.image):
+            rotate(matrix, whiten @ turn[:, ::-1])
+        return np.maximum(values[::-1], 0)
+
+    def residuals(self, values: Array) -> tuple[Array, Array]:
+        """For each vector v, the length of A v - value v, and whether v has length 1."""
+
+        def measure(strip: slice) -> Array:
+            errors = self.basis[:, strip] * values[strip].astype(np.float32)
+            errors -= self.image[:, strip]
+            return np.array([np.einsum("ij,ij->j", each, each) for each in (errors, self.basis[:, strip])], np.float64)
+
+        squares, lengths = np.hstack(self._for_strips(measure))
+        return np.sqrt(squares), np.abs(lengths - 1) < 1e-2
+
+    def sharpen(self, degrees: Array, floor: float) -> None:
+        """Apply to each strip the Chebyshev polynomial of its degree that stays within 1 from 0 to `floor`."""
+
+        def apply(strip: slice) -> None:
+            if degree := degrees[strip.start // STRIP]:
+                walk = Walk(self.graph)
+                np.multiply(self.basis[:, strip], self.roots, out=walk.previous)
+                np.multiply(self.image[:, strip], self.roots * np.float32(2 / floor), out=walk.current)
+                walk.current -= walk.previous
+                for _ in range(degree - 1):
+                    walk.step(4 / floor, -2, -1)
+                self._finish(strip, walk)
+
+        self._for_strips(apply)
+
+    def _finish(self, strip: slice, walk: Walk) -> None:
+        np.divide(walk.current, self.roots, out=self.basis[:, strip])
+        np.divide(walk.step(1), self.roots, out=self.image[:, strip])
+
+    def _for_strips(self, work: Callable[[slice], Any]) -> list[Any]:
+        with portion(0.3):
+            return parallel_map(work, [slice(start, start + STRIP) for start in range(0, self.basis.shape[1], STRIP)])
