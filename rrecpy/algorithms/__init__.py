@@ -8,6 +8,7 @@ from rrecpy.algorithms import (  # noqa: F401
     bpr,
     ease,
     funksvd,
+    graph_filter,
     knn,
     lenskit_funksvd,
     nmf,

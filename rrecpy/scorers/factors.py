@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from rrecpy.data.ratings import Ratings
 from rrecpy.runtime.jit import kernel
 from rrecpy.runtime.simd import LANES, load, padded_copy, total, widen, zeros
 from rrecpy.runtime.threads import parallel_map
-from rrecpy.runtime.values import Array, frozen, lazy, stored
+from rrecpy.runtime.tiles import as_panels, times_panels
+from rrecpy.runtime.values import Array, frozen, lazy, require_shape, stored
 from rrecpy.scorers.base import CoreScorer, diverged
 from rrecpy.scorers.bias import unless_cold
 
@@ -30,7 +32,7 @@ class FactorScorer(CoreScorer):
     user_terms: Array
     item_terms: Array
 
-    # BLAS rearranges all the item factors for each block.
+    # Each block reads all the item factors.
     least_block_users: ClassVar[int] = 128
 
     def __post_init__(self) -> None:
@@ -46,20 +48,29 @@ class FactorScorer(CoreScorer):
         return predictions
 
     def block(self, users: Array) -> Array:
-        return self._product(self._item_side, users)
+        # With the terms as two more factors, a block is a single matrix product.
+        parts = [self.user_factors[users, : self.k], self.user_terms[users, None], np.ones((len(users), 1))]
+        return times_panels(np.concatenate(parts, axis=1, dtype=self._panels.dtype), self._panels, self.n_items)
 
     @lazy
-    def _item_side(self) -> Array:
-        return self._items_as_columns(np.float64)
+    def _panels(self) -> Array:
+        parts = [self.item_factors[:, : self.k], np.ones((self.n_items, 1)), self.item_terms[:, None]]
+        return as_panels(parts, self._block_dtype())
 
-    def _items_as_columns(self, dtype: type) -> Array:
-        # With the terms as two more factors, a block is a single matrix product.
-        parts = [self.item_factors[:, : self.k].T, np.ones((1, self.n_items)), self.item_terms[None]]
-        return np.ascontiguousarray(np.concatenate(parts, dtype=dtype))
+    def _block_dtype(self) -> DTypeLike:
+        return np.float64
 
-    def _product(self, item_side: Array, users: Array) -> Array:
-        parts = [self.user_factors[users, : self.k], self.user_terms[users, None], np.ones((len(users), 1))]
-        return np.concatenate(parts, axis=1, dtype=item_side.dtype) @ item_side
+    def check(self, users: int) -> None:
+        width = np.shape(self.item_factors)[-1]
+        if not (isinstance(self.k, int) and 0 < self.k <= width) or width % LANES:
+            raise ValueError("its factors are not as wide as it says")
+        kind = np.float32 if self.item_factors.itemsize == 4 else np.float64
+        for factors, terms, rows in (
+            (self.user_factors, self.user_terms, users),
+            (self.item_factors, self.item_terms, self.n_items),
+        ):
+            require_shape(factors, (rows, width), kind)
+            require_shape(terms, (rows,), np.float64)
 
     def with_users(self, history: Ratings, factors: Array, terms: Array | None = None) -> "FactorScorer":
         """This scorer for the users of `history`, given their factors and terms."""
@@ -75,13 +86,8 @@ class FactorScorer(CoreScorer):
 class RankingFactors(FactorScorer):
     """Factors whose scores are only an order, for which the factors' own precision is enough."""
 
-    @lazy
-    def _item_side(self) -> Array:
-        return self._items_as_columns(self.item_factors.dtype.type)
-
-    def pairs(self, users: Array, items: Array) -> Array:
-        # From blocks, so that the scores of pairs and of lists round alike.
-        return CoreScorer.pairs(self, users, items)
+    def _block_dtype(self) -> DTypeLike:
+        return self.item_factors.dtype
 
 
 def ranking_terms(train: Ratings, item_biases: Array | None = None) -> tuple[Array, Array]:

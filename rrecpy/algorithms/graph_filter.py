@@ -1,0 +1,135 @@
+"""A low-pass filter on the graph of users and items: a Chebyshev polynomial, plus the leading singular vectors."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
+from rrecpy.algorithms.registry import register_algorithm
+from rrecpy.algorithms.solvers.graph import STRIP, Graph, Walk, make_graph
+from rrecpy.algorithms.solvers.singular import right_vectors
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows
+from rrecpy.runtime.jit import kernel
+from rrecpy.runtime.simd import LANES, padded_zeros
+from rrecpy.runtime.threads import portion
+from rrecpy.runtime.tiles import as_panels, times_panels
+from rrecpy.runtime.values import Array, lazy, require_shape, stored
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.products import LinearScorer, dense_product, require_padded
+
+
+@stored("graph filter")
+@dataclass(frozen=True, eq=False)
+class GraphFilter(LinearScorer):
+    """The filter of the training set's `edges`, applied to each user's `interactions` when they are scored."""
+
+    edges: Rows
+    coefficients: Array
+    vectors: Array
+    weight: float
+    beta: float
+
+    least_block_users: ClassVar[int] = 4 * STRIP
+
+    def block(self, users: Array) -> Array:
+        tastes = dense_product(self._signals, users, self.vectors)
+        block = times_panels(self.weight * tastes, self._panels, self.n_items)
+        counts = self._graph.columns.lengths()
+        roots = np.sqrt(np.maximum(counts, 1))
+        scales = np.where(counts > 0, roots * self._boosts, np.nan).astype(np.float32)
+        signals, walk = self._signals.to_scipy(self.n_items)[users], Walk(self._graph)
+        for start in range(0, len(users), STRIP):
+            cells = signals[start : start + STRIP].tocoo()
+            with portion(0):
+                filtered = self._polynomial(walk, (cells.col, cells.row), cells.data / roots[cells.col])
+            _add_strip(filtered, scales, block[start : start + STRIP])
+        block[signals.sum(axis=1) == 0] = np.nan
+        return block
+
+    def _polynomial(self, walk: Walk, cells: tuple[Array, Array], values: Array) -> Array:
+        """The sum of c_j T_j(I - 2W) times a sparse strip, by Clenshaw's recurrence."""
+        walk.current[:] = walk.previous[:] = 0
+        walk.current[cells] = self.coefficients[-1] * values
+        for degree in reversed(range(len(self.coefficients) - 1)):
+            twice = 2 if degree else 1
+            walk.step(-2 * twice, twice, -1)[cells] += self.coefficients[degree] * values
+        return walk.current
+
+    @lazy
+    def _graph(self) -> Graph:
+        # Its W = D_i^-1 X' D_u^-1 X takes plain means, and is D_i^-1/2 P D_i^1/2.
+        return make_graph(self.edges, self.edges.transposed(self.n_items), 1)
+
+    @lazy
+    def _boosts(self) -> Array:
+        return np.maximum(self._graph.columns.lengths(), 1.0) ** self.beta
+
+    @lazy
+    def _signals(self) -> Rows:
+        weights = (self._graph.columns.lengths() > 0) / self._boosts
+        items = self.interactions.indices
+        return self.interactions.with_values(self.interactions.values[: len(items)] * weights[items])
+
+    @lazy
+    def _panels(self) -> Array:
+        return as_panels([self.vectors * self._boosts[:, None].astype(np.float32)], np.float32)
+
+    def check(self, users: int) -> None:
+        super().check(users)
+        self.edges.check(len(self.edges.indptr) - 1, self.n_items)
+        require_shape(self.coefficients, (max(np.size(self.coefficients), 1),))
+        require_padded(self.vectors, self.n_items, max(np.shape(self.vectors)[-1], 1))
+        require_shape(np.array([self.weight, self.beta]), (2,), np.number)
+
+
+@register_algorithm(
+    "graph_filter",
+    task="ranking",
+    reference="Kim, Sung, Han and Lee 2025",
+    search={
+        "flatness": Range(0.5, 20.0),
+        "k": Range(8, 512),
+        "weight": Range(0.02, 2.0),
+        "beta": Range(0.0, 0.6, log=False),
+    },
+)
+def graph_filter(
+    train: Ratings,
+    rng: Generator,
+    *,
+    order: Count = 8,
+    flatness: Positive = 1.5,
+    k: Count | None = None,
+    weight: NonNegative = 0.2,
+    beta: NonNegative = 0.4,
+) -> CoreScorer:
+    """DOC"""
+    k = min(k or 256, *train.shape)
+    vectors = right_vectors(train, k, 0.5) if weight else padded_zeros(len(train.items), 1)
+    edges = train.rows.pattern()
+    return GraphFilter(len(train.items), edges, edges, _coefficients(order, flatness), vectors, weight, beta)
+
+
+def _coefficients(order: int, flatness: float) -> Array:
+    """Those of the Chebyshev series through the plateau function's values."""
+    countdown = np.arange(order, -1, -1)
+    # A sine, so that the middle point is exactly 0.
+    points = np.sin(np.pi * (0.5 - countdown / order))
+    heights = 0.5 - 0.5 * np.sign(points) * np.abs(points) ** flatness
+    angles = (countdown + 0.5) * np.pi / (order + 1)
+    coefficients = 2 / (order + 1) * np.cos(np.outer(np.arange(order + 1), angles)) @ heights
+    coefficients[0] /= 2
+    # The plateau is symmetric about its middle, so the even terms past the first are 0: the last of them is spared.
+    return coefficients[: order + order % 2]
+
+
+@kernel
+def _add_strip(strip: Array, scales: Array, block: Array) -> None:
+    """`block += strip.T * scales`, in squares that stay in the cache."""
+    for start in range(0, len(strip), 4 * LANES):
+        for user in range(len(block)):
+            for item in range(np.uint64(start), np.uint64(min(start + 4 * LANES, len(strip)))):
+                block[user, item] += scales[item] * strip[item, user]
