@@ -1,11 +1,13 @@
 """A low-pass filter on the graph of users and items: a Chebyshev polynomial, plus the leading singular vectors."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
+from rrecpy.algorithms.extent import extent_of
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.solvers.graph import STRIP, Graph, Walk, make_graph
@@ -101,13 +103,42 @@ def graph_filter(
     rng: Generator,
     *,
     order: Count = 8,
-    flatness: Positive = 1.5,
+    flatness: Positive = 5,
     k: Count | None = None,
-    weight: NonNegative = 0.2,
-    beta: NonNegative = 0.4,
+    weight: NonNegative = 0.4,
+    beta: NonNegative | None = None,
 ) -> CoreScorer:
-    """DOC"""
-    k = min(k or 256, *train.shape)
+    """Smooth each user's interactions over the graph of users and items (ChebyCF).
+
+    With X the binary interactions, and D_u and D_i the users' and the items' counts, let N = D_u^-1/2 X D_i^-1/2
+    and P = N'N. A user's row x becomes z = x D_i^-beta, and the scores are [z f(P) + weight z V V'] D_i^beta.
+    V holds N's leading right singular vectors. f is a Chebyshev polynomial that rises from 0 to 1 as P's
+    eigenvalues do, with a plateau at 1/2. P is never formed, so memory follows the number of interactions.
+    The result does not depend on the seed.
+
+    Parameters
+    ----------
+    order : int
+        The degree of f. Scoring takes time in proportion.
+    flatness : float
+        The width of the plateau: 1 gives about a straight line.
+    k : int, optional
+        The number of singular vectors. Unset, a tenth of the users or of the items, whichever are fewer, up to 256.
+    weight : float
+        The weight of their term. At 0 they are not computed.
+    beta : float
+        How far rare items count for more in the input, and popular ones in the output. Unset, 0.15 plus 0.0001
+        over the density, up to 0.4. The density is the share of user-item pairs that are interactions.
+
+    References
+    ----------
+    Kim, Sung, Han and Lee (2025). Graph spectral filtering with Chebyshev interpolation for recommendation. SIGIR.
+
+    Shen et al. (2021). How powerful is graph convolution for recommendation? CIKM.
+    """
+    extent = extent_of(train)
+    k = min(k or min(256, math.ceil(min(extent.users, extent.items) / 10)), *train.shape)
+    beta = min(0.4, 0.15 + 1e-4 / extent.density) if beta is None else beta
     vectors = right_vectors(train, k, 0.5) if weight else padded_zeros(len(train.items), 1)
     edges = train.rows.pattern()
     return GraphFilter(len(train.items), edges, edges, _coefficients(order, flatness), vectors, weight, beta)

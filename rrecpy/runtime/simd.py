@@ -99,6 +99,7 @@ def _define_arithmetic(operations: tuple[Callable[..., Any], ...], instruction: 
 _define_arithmetic((operator.add, operator.iadd), "fadd")
 _define_arithmetic((operator.sub, operator.isub), "fsub")
 _define_arithmetic((operator.mul,), "fmul")
+_define_arithmetic((operator.truediv,), "fdiv")
 
 
 @intrinsic

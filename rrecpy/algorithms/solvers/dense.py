@@ -24,8 +24,9 @@ def inner_products(left: Array, right: Array) -> Array:
     return total
 
 
-def rotate(matrix: Array, turn: Array) -> None:
-    """`matrix[:] = matrix @ turn`, for a square `turn`."""
-    turn = np.ascontiguousarray(turn, matrix.dtype)
+def rotate(matrices: list[Array], turn: Array) -> None:
+    """`matrix[:] = matrix @ turn` for each matrix, where `turn` is square."""
+    turn = np.ascontiguousarray(turn, matrices[0].dtype)
     with portion(0):
-        parallel_map(lambda run: np.copyto(matrix[run], matrix[run] @ turn), _runs(matrix))
+        parts = [matrix[run] for matrix in matrices for run in _runs(matrix)]
+        parallel_map(lambda part: np.copyto(part, part @ turn), parts)

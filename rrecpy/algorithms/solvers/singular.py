@@ -138,8 +138,7 @@ class _Subspace:
         sizes, axes = np.linalg.eigh(overlaps / np.outer(lengths, lengths))
         whiten = axes / np.sqrt(np.maximum(sizes, _NOISE * sizes[-1])) / lengths[:, None]
         values, turn = np.linalg.eigh(whiten.T @ ((projected + projected.T) / 2) @ whiten)
-        for matrix in (self.basis, self.image):
-            rotate(matrix, whiten @ turn[:, ::-1])
+        rotate([self.basis, self.image], whiten @ turn[:, ::-1])
         return np.maximum(values[::-1], 0)
 
     def residuals(self, values: Array) -> tuple[Array, Array]:
