@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from rrecpy.algorithms.extent import extent_of
 from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.solvers.pairwise import UNTRAINED_LOSS, Descent, fit_users, make_rates
@@ -45,24 +46,65 @@ def bpr(
     train: Ratings,
     rng: Generator,
     *,
-    k: Count = 64,
+    k: Count | None = None,
     steps: Count = 100,
-    learning_rate: Positive = 0.03,
-    reg_u: NonNegative = 0.01,
-    reg_i: NonNegative = 0.01,
-    reg_j: NonNegative = 0.01,
+    learning_rate: Positive | None = None,
+    reg_u: NonNegative | None = None,
+    reg_i: NonNegative | None = None,
+    reg_j: NonNegative | None = None,
     update_j: Flag = True,
     random_init: Flag = True,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> CoreScorer:
-    """DOC"""
+    """Matrix factorisation that ranks each user's items above random others.
+
+    The score is p_u . q_i. Stochastic gradient descent raises log sigmoid(p_u . (q_i - q_j)) for each interaction
+    (u, i) and a random item j that u lacks. The density below is the share of user-item pairs that are interactions.
+
+    Parameters
+    ----------
+    k : int, optional
+        The number of factors. Unset, 64, or 128 where the density is under 0.1%.
+    steps : int
+        The number of passes, each of which visits every interaction once.
+    learning_rate : float, optional
+        The size of an update. Unset, 0.03, or 0.06 where the density is under 0.5%.
+    reg_u : float, optional
+        The weight of the user's squared factors in an update. Unset, the larger of a tenth of the density's square
+        root and 0.07 over the interactions per user, up to 0.01.
+    reg_i : float, optional
+        The same for the user's own item, with the same rule.
+    reg_j : float, optional
+        The same for the random item, with the same rule.
+    update_j : bool
+        Whether the random item's factors move too.
+    random_init : bool
+        Whether the start follows the seed. If not, it is the same for every seed. It is never constant, because
+        equal factors would stay equal.
+    tolerance : float
+        Stop once the loss changes by less than this in a step.
+    min_steps : int
+        The steps to take before stopping so.
+
+    References
+    ----------
+    Rendle, Freudenthaler, Gantner and Schmidt-Thieme (2009). BPR: Bayesian personalized ranking from implicit
+    feedback. UAI.
+    """
+    users, _, density = extent_of(train)
+    k = k or (128 if density < 0.001 else 64)
+    learning_rate = learning_rate or (0.06 if density < 0.005 else 0.03)
+    usual = min(0.01, max(0.1 * density**0.5, 0.07 * users / train.size))
+    regs = [usual if reg is None else reg for reg in (reg_u, reg_i, reg_j)]
     source = rng if random_init else np.random.default_rng(0)
     factors = (
         random_factors(source, train.user_counts, k, 0.01),
         random_factors(source, train.item_counts, k, 0.01),
     )
-    rates = make_rates(learning_rate, (reg_u, reg_i, reg_j), update_j)
-    losses = iterate(Descent(train, factors, rates, rng).step, steps, tolerance, min_steps, untrained_loss=UNTRAINED_LOSS)
-    state = (*factors, *ranking_terms(train), learning_rate, reg_u, steps)
+    rates = make_rates(learning_rate, regs, update_j)
+    losses = iterate(
+        Descent(train, factors, rates, rng).step, steps, tolerance, min_steps, untrained_loss=UNTRAINED_LOSS
+    )
+    state = (*factors, *ranking_terms(train), learning_rate, regs[0], steps)
     return PairwiseFactors(len(train.items), k, *state, losses=losses)

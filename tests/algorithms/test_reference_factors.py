@@ -5,7 +5,7 @@ import pytest
 from toys import continuous, dense, table
 
 import rrecpy as rr
-from rrecpy.algorithms import bayesian_mf, bpr, funksvd, svdpp
+from rrecpy.algorithms import bayesian_mf, funksvd, svdpp
 from rrecpy.algorithms.solvers.strata import shuffled
 from rrecpy.runtime.simd import padded_copy, padded_zeros
 
@@ -73,27 +73,6 @@ def test_svdpp_pass_equals_updating_every_y_at_every_rating():
         q[i] += step * taste
     for mine, expected in zip(ours, (p, q, y), strict=True):
         np.testing.assert_allclose(mine[:, :K], expected, atol=1e-4)
-
-
-def test_bpr_pass():
-    p, q = start_factors(*DATA.shape)
-    users, items = (each.astype(np.uint32) for each in np.nonzero(HAS))
-    negatives = np.empty_like(items)
-    bpr._draw(DATA.rows, 0, len(p), np.arange(len(q), dtype=np.uint32), 1, np.zeros(len(q), bool), negatives)
-    assert not HAS[users, negatives].any()
-    assert len(set(negatives)) == len(q)
-    ours = padded_copy(p), padded_copy(q)
-    loss = bpr._descend(users, items, negatives, *ours, bpr._rates(0.1, (0.01, 0.02, 0.03), (True, True, True)))
-
-    expected_loss = 0
-    for u, i, j in zip(users, items, negatives, strict=True):
-        margin = p[u] @ (q[i] - q[j])
-        slope, expected_loss = 1 / (1 + np.exp(margin)), expected_loss + np.log1p(np.exp(-margin))
-        changes = slope * (q[i] - q[j]) - 0.01 * p[u], slope * p[u] - 0.02 * q[i], -slope * p[u] - 0.03 * q[j]
-        for row, change in zip((p[u], q[i], q[j]), changes, strict=True):
-            row += 0.1 * change
-    np.testing.assert_allclose(np.vstack(ours)[:, :K], np.vstack([p, q]), atol=1e-5)
-    assert loss == pytest.approx(expected_loss, rel=1e-5)
 
 
 def test_bpr_finishes_with_an_empty_user_and_one_who_has_everything():

@@ -111,4 +111,4 @@ def test_rp3beta_equals_irspacks():
         scipy.sparse.csr_matrix(HAS.astype(float)), alpha=1, beta=0.4, n_threads=1
     ).learn()
     expected = np.where(HAS, np.nan, theirs.get_score(np.arange(len(HAS))))
-    np.testing.assert_allclose(scores(rr.rrecsys(DATA, "rp3beta", beta=0.4)), expected, atol=1e-9)
+    np.testing.assert_allclose(scores(rr.rrecsys(DATA, "rp3beta", power=1, beta=0.4)), expected, atol=1e-9)

@@ -123,7 +123,9 @@ def _empties(own: Side, other: Side, turning: bool) -> _Empties:
         entry_weights[:] = own.rows.lengths() * share
     dense = padded_zeros(len(grams) * width, width, dtype).reshape(len(grams), width, width)
     dense[:] = np.reshape(grams, dense.shape)
-    return _Empties(dense, np.array(weights, dtype).reshape(len(grams), size), diagonal, diagonal_weights, entry_weights)
+    return _Empties(
+        dense, np.array(weights, dtype).reshape(len(grams), size), diagonal, diagonal_weights, entry_weights
+    )
 
 
 @kernel

@@ -29,7 +29,7 @@ _MOST_GROUPS, _LEAST_TASK, _LEAST_POOL = 8, 40_000, 200
 _TASK_SAMPLES, _TURN = 200_000, 64
 
 
-def make_rates(learning_rate: float, regs: tuple[float, float, float], moves_negative: bool) -> Array:
+def make_rates(learning_rate: float, regs: list[float], moves_negative: bool) -> Array:
     """For the user, the positive and the negative item: the learning rate, and what an update keeps."""
     rates = learning_rate * np.array([1, 1, moves_negative])
     return np.array([rates, 1 - rates * regs], np.float32)
@@ -234,7 +234,8 @@ def _fit_users(
         items, p = rows.indices[rows.indptr[user] : rows.indptr[user + 1]], factors[user]
         _mark(rows, user, is_own, True)
         for number in range(steps * len(items) if len(items) < len(pool) else 0):
-            if (negative := _lacking_item(pool, 0, len(pool), is_own, 0, number)) != _NO_ITEM:
+            negative = _lacking_item(pool, 0, len(pool), is_own, 0, number)
+            if negative != _NO_ITEM:
                 q, other = item_factors[items[random_below(1, number, len(items))]], item_factors[negative]
                 against = _odds_against(dot(p, q) - dot(p, other))
                 step = rate * against / (1 + against)

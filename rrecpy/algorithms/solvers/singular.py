@@ -59,7 +59,9 @@ def _right_vectors(train: Ratings, count: int, power: float) -> Array:
     placed = padded_zeros(len(items), left.shape[1])
     with portion(0):
         runs = [slice(start, start + _TASK_ITEMS) for start in range(0, len(items), _TASK_ITEMS)]
-        parallel_map(lambda run: np.copyto(placed[run], dense_product(weighted, np.arange(len(items))[run], left)), runs)
+        parallel_map(
+            lambda run: np.copyto(placed[run], dense_product(weighted, np.arange(len(items))[run], left)), runs
+        )
     return placed
 
 
@@ -88,19 +90,20 @@ def _directly(graph: Graph) -> tuple[Array, Array]:
 
 def _iteratively(graph: Graph, count: int, width: int) -> tuple[Array, Array]:
     subspace = _Subspace(graph, width)
-    # The more vectors there are, the less the last of them weigh in a score.
-    tolerance = min(4e-3 * (count / 256) ** 2, 1e-2)
+    # The more vectors there are, the less the last of them weigh in a score. Small problems can afford more.
+    tolerance = min(4e-3 * (count / 256) ** 2, 1e-2, 1e-9 * subspace.basis.size)
     for round_ in range(_MOST_ROUNDS):
         with portion(0.3 * 0.7**round_):
             values = subspace.settle()
-            residuals, is_unit = subspace.residuals(values)
-            noise = _NOISE * values[0]
+            residuals, noise = subspace.residuals(values), _NOISE * values[0]
             excess = (residuals / (tolerance * values + noise))[:count]
-            is_done = (excess <= 1) & (is_unit | (values <= noise))[:count]
-            if is_done.all() or round_ == _MOST_ROUNDS - 1:
+            if round_ == _MOST_ROUNDS - 1 or (not subspace.lost and (excess <= 1).all()):
                 break
-            floor = max(values[-1], noise)
-            subspace.sharpen(_degrees(values, floor, residuals, excess), floor)
+            if subspace.lost:
+                subspace.refill()
+            else:
+                floor = max(values[-1], noise)
+                subspace.sharpen(_degrees(values, floor, residuals, excess), floor)
     return values, subspace.basis
 
 
@@ -122,35 +125,51 @@ class _Subspace:
     def __init__(self, graph: Graph, width: int) -> None:
         self.graph, self.roots = graph, np.sqrt(graph.column_scales)[:, None]
         self.basis, self.image = (padded_zeros(len(self.roots), width) for _ in range(2))
-        self._for_strips(self._start)
+        self.rng, self.lost = np.random.default_rng(0), 0
+        self.rng.random(dtype=np.float32, out=self.basis)
 
-    def _start(self, strip: slice) -> None:
-        walk = Walk(self.graph)
-        np.random.default_rng(strip.start).random(dtype=np.float32, out=walk.current)
-        walk.current -= 0.5
-        walk.step(1)
-        self._finish(strip, walk)
+        def start(strip: slice) -> None:
+            walk = Walk(graph)
+            np.subtract(self.basis[:, strip], 0.5, out=walk.current)
+            walk.step(1)
+            self._finish(strip, walk)
+
+        self._for_strips(start)
 
     def settle(self) -> Array:
-        """Turn the basis into the best orthonormal vectors in its span, and return their falling eigenvalues."""
+        """Turn the basis into the best orthonormal vectors in its span, and return their falling eigenvalues.
+
+        Directions that rounding has drowned are `lost`: so many of the last vectors are 0.
+        """
         overlaps, projected = inner_products(self.basis, self.basis), inner_products(self.basis, self.image)
         lengths = np.sqrt(np.maximum(overlaps.diagonal(), 1e-30))
         sizes, axes = np.linalg.eigh(overlaps / np.outer(lengths, lengths))
-        whiten = axes / np.sqrt(np.maximum(sizes, _NOISE * sizes[-1])) / lengths[:, None]
+        self.lost = np.count_nonzero(sizes < _NOISE * sizes[-1])
+        whiten = axes[:, self.lost :] / np.sqrt(sizes[self.lost :]) / lengths[:, None]
         values, turn = np.linalg.eigh(whiten.T @ ((projected + projected.T) / 2) @ whiten)
-        rotate([self.basis, self.image], whiten @ turn[:, ::-1])
-        return np.maximum(values[::-1], 0)
+        rotate([self.basis, self.image], np.pad(whiten @ turn[:, ::-1], ((0, 0), (0, self.lost))))
+        return np.pad(np.maximum(values[::-1], 0), (0, self.lost))
 
-    def residuals(self, values: Array) -> tuple[Array, Array]:
-        """For each vector v, the length of A v - value v, and whether v has length 1."""
+    def residuals(self, values: Array) -> Array:
+        """For each vector v, the length of A v - value v."""
 
         def measure(strip: slice) -> Array:
             errors = self.basis[:, strip] * values[strip].astype(np.float32)
             errors -= self.image[:, strip]
-            return np.array([np.einsum("ij,ij->j", each, each) for each in (errors, self.basis[:, strip])], np.float64)
+            return np.einsum("ij,ij->j", errors, errors)
 
-        squares, lengths = np.hstack(self._for_strips(measure))
-        return np.sqrt(squares), np.abs(lengths - 1) < 1e-2
+        return np.sqrt(np.concatenate(self._for_strips(measure), dtype=np.float64))
+
+    def refill(self) -> None:
+        """Put random vectors in the place of the lost ones, and work out the image afresh."""
+        self.basis[:, -self.lost :] = self.rng.random((len(self.basis), self.lost), np.float32) - 0.5
+
+        def renew(strip: slice) -> None:
+            walk = Walk(self.graph)
+            np.multiply(self.basis[:, strip], self.roots, out=walk.current)
+            self._finish(strip, walk)
+
+        self._for_strips(renew)
 
     def sharpen(self, degrees: Array, floor: float) -> None:
         """Apply to each strip the Chebyshev polynomial of its degree that stays within 1 from 0 to `floor`."""
