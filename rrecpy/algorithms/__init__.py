@@ -11,6 +11,8 @@ from rrecpy.algorithms import (  # noqa: F401
     graph_filter,
     knn,
     lenskit_funksvd,
+    next_item,
+    next_net,
     nmf,
     puresvd,
     rp3beta,

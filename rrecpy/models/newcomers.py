@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 
 from rrecpy.data import ids
 from rrecpy.data.ratings import Ratings
-from rrecpy.data.rows import from_scipy
 from rrecpy.models.model import Model
 from rrecpy.reading.define import define_data
 from rrecpy.reading.names import role_of
@@ -26,13 +24,13 @@ def checked_model(model: Any) -> Model:
 
 
 def aligned_history(model: Model, history: Any) -> Ratings | None:
-    """The `history=` argument on the model's items. Ratings of other items are left out, with a warning."""
+    """The `history=` argument on the model's items, with its times. Other items are left out, with a warning."""
     if history is None:
         return None
     train = model.data
     given = history if isinstance(history, Ratings) else _as_ratings(model, _as_table(history))
-    items = ids.positions(train.items, given.items, "item")[given.rows.indices]
-    is_known = items >= 0
+    places = ids.positions(train.items, given.items, "item")
+    is_known = places[given.rows.indices] >= 0
     if not is_known.all():
         example = given.items[given.rows.indices[~is_known][0]]
         if not is_known.any():
@@ -46,10 +44,9 @@ def aligned_history(model: Model, history: Any) -> Ratings | None:
     values = given.rows.values
     if train.binary and not np.isin(values, (0, 1)).all():
         raise ValueError("The model knows only interactions, and history has ratings. Pass just the items that count.")
-    is_known &= (values == 1) | (not train.binary)
-    cells = given.user_positions()[is_known], items[is_known]
-    matrix = scipy.sparse.csr_array((values[is_known], cells), shape=(len(given.users), len(train.items)))
-    return replace(given, rows=from_scipy(matrix), items=train.items, timestamps=None, events=None)
+    if train.binary and not values.all():
+        given = given.where(values == 1)
+    return given.on_axes(given.users, train.items, np.arange(len(given.users)), places)
 
 
 def _as_table(history: Any) -> Any:
@@ -77,7 +74,8 @@ def _as_ratings(model: Model, table: Any) -> Ratings:
     train = model.data
     if train.binary:
         return define_data(table, layout="long")
-    if np.shape(table)[1] > 2:
+    roles = [role_of(name) for name in getattr(table, "columns", ())]
+    if np.shape(table)[1] - roles.count("timestamp") > 2:
         return define_data(table, layout="long", minimum=train.declared.minimum, maximum=train.declared.maximum)
     if model.task == "rating":
         raise ValueError(f"{model.algorithm} needs the ratings in history, not only the items. Pass {{item: rating}}.")

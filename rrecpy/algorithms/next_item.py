@@ -1,0 +1,208 @@
+"""A ridge regression of each user's next item on their latest ones."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.random import Generator
+
+from rrecpy.algorithms.parameters import Count, Fraction, NonNegative, Positive, Range
+from rrecpy.algorithms.registry import register_algorithm
+from rrecpy.algorithms.solvers.inverse import inversion_bytes, negate_and_invert
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows, make_rows
+from rrecpy.runtime.jit import inline, kernel
+from rrecpy.runtime.memory import require_memory
+from rrecpy.runtime.simd import padded_copy, padded_zeros
+from rrecpy.runtime.threads import parallel_map, portion, serial_map, spans
+from rrecpy.runtime.values import Array, frozen, require_shape, stored
+from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.products import DenseLinearScorer, dense_product
+from rrecpy.scorers.sequences import Sequences, history_sequences, training_sequences
+
+_ROWS = 64  # Rows of the weights that are made at a time.
+_TARGETS = 10  # How far `ahead` looks.
+
+
+@stored("next item weights")
+@dataclass(frozen=True, eq=False)
+class NextItemScorer(DenseLinearScorer):
+    """A user's `interactions` are their last items, where the one d places from the end counts `recency[d]`."""
+
+    recency: Array
+
+    def for_users(self, history: Ratings) -> CoreScorer:
+        return self.with_interactions(history_sequences(history, "next_item").latest(self.recency))
+
+    def check(self, users: int) -> None:
+        super().check(users)
+        require_shape(self.recency, (np.size(self.recency),))
+
+
+@register_algorithm(
+    "next_item",
+    task="ranking",
+    reference="after Steck 2019",
+    search={
+        "reg_coef": Range(0.2, 20.0),
+        "decay": Range(0.3, 1.5, log=False),
+        "window": Range(5, 100),
+        "ahead": Range(0.0, 0.7, log=False),
+        "item_power": Range(0.0, 0.3, log=False),
+    },
+)
+def next_item(
+    train: Ratings,
+    rng: Generator,
+    *,
+    reg_coef: Positive | None = None,
+    decay: NonNegative | None = None,
+    window: Count = 30,
+    ahead: Fraction = 0.3,
+    item_power: Fraction | None = None,
+) -> CoreScorer:
+    """A ridge regression of each user's next item on their latest ones, in closed form.
+
+    Each event but a user's first is an example. Its row of S gives the item d places back the weight d^-decay,
+    for d up to `window`. With G = S'S and n the items' numbers of users, a user whose latest items make the row s
+    has the scores s B::
+
+        L_ij = the sum over each i that is followed by j, d <= window places later, of
+               the sum over f < min(d, 10) of ahead^f (d - f)^-decay
+        B    = (G + reg_coef diag(G_jj + the mean G_jj))^-1 L diag(n^-item_power)
+
+    With ``ahead=0``, L is S'T, where T marks the examples' own items. The data, and any ``history=``, need timestamps
+    or ``ordered=True``. Equal times count as the mean over all their orders, and a log's repeated events all count.
+    It takes items^3 operations and memory for items^2 numbers; `next_net` has no such limit.
+
+    Parameters
+    ----------
+    reg_coef : float, optional
+        The penalty. By default 18 / sqrt(m), where m is the number of events per item, held between 10 and 400.
+    decay : float, optional
+        How fast earlier items fade. By default 0.45 + 0.1 ln(m).
+    window : int
+        How many of the latest items count.
+    ahead : float
+        From 0 to below 1. The items after the next are targets too, each with this share of the weight of the last.
+    item_power : float, optional
+        From 0 to below 1. Moves the scores from popular items to rarer ones. By default 0.04 ln(m / 10).
+
+    References
+    ----------
+    Steck (2019). Embarrassingly shallow autoencoders for sparse data. WWW.
+
+    Choi, Kim, Lee, Shim and Lee (2021). Session-aware linear item-item models for session-based recommendation. WWW.
+    """
+    sequences, items = training_sequences(train, "next_item"), len(train.items)
+    per_item = sequences.per_item()
+    reg_coef = 18 / per_item**0.5 if reg_coef is None else reg_coef
+    decay = 0.45 + 0.1 * math.log(per_item) if decay is None else decay
+    item_power = 0.04 * math.log(per_item / 10) if item_power is None else item_power
+    recency = np.arange(1.0, min(window, sequences.lengths().max()) + 1) ** -decay
+    reach = np.convolve(recency, ahead ** np.arange(_TARGETS if ahead else 1))[: len(recency)]
+    _require_room(sequences, items, len(recency))
+    matrix = padded_zeros(items, items)
+    with portion(0.1):
+        _sum_pairs(sequences, np.append(0, reach)[None], False, matrix)
+        links = _emptied(matrix)
+        _sum_pairs(sequences, _overlaps(recency), True, matrix)
+    squares = matrix.diagonal().astype(np.float64)
+    matrix[np.diag_indices(items)] += reg_coef * (squares + (squares[train.item_counts > 0].mean() or 1))
+    with portion(0.6):
+        negate_and_invert(matrix[:, :items])
+    scales = -(np.maximum(train.item_counts, 1.0) ** -item_power)
+
+    def multiply(start: int) -> None:
+        rows = matrix[start : start + _ROWS, :items]
+        rows[:] = dense_product(links, np.arange(items), padded_copy(rows.T))[:, : len(rows)].T * scales
+
+    with portion(0.2):
+        parallel_map(multiply, range(0, items, _ROWS))
+    return NextItemScorer(items, sequences.latest(recency), matrix, recency)
+
+
+def _require_room(sequences: Sequences, items: int, window: int) -> None:
+    """Refuse what cannot fit: the item matrix, and beside it each item's links to those before it."""
+    origins = np.repeat(sequences.indptr[:-1], sequences.lengths())
+    earlier = sequences.stops - 1 - sequences.firsts[np.maximum(origins, sequences.firsts - window)]
+    pairs = np.bincount(sequences.items, earlier, items)
+    # Many of an item's pairs repeat. This many would be distinct if their other items were drawn by popularity.
+    shares = np.sort(np.bincount(sequences.items, minlength=items))[:: max(1, items // 200)] / len(origins)
+    links = -np.expm1(-np.outer(np.sort(pairs)[:: max(1, items // 200)], shares)).mean() * items**2
+    require_memory(
+        inversion_bytes(items, np.float32) + 12 * (links + len(origins)) + 24 * window**2,
+        f"A dense {items:,} x {items:,} item matrix",
+        "Use next_net, or keep only the commoner items: d[:, rr.col_ratings(d) >= 20].",
+    )
+
+
+def _overlaps(recency: Array) -> Array:
+    """What two events add to S'S, by the number of events after the later one and by their distance."""
+    size, extended = len(recency), np.append(recency, np.zeros(len(recency)))
+    products = recency[:, None] * np.lib.stride_tricks.sliding_window_view(extended, size)[:size]
+    return np.cumsum(np.vstack([np.zeros(size), products]), axis=0)
+
+
+def _emptied(matrix: Array) -> Rows:
+    """The nonzero cells of `matrix`, which is left all 0."""
+    indptr = np.append(0, np.cumsum([np.count_nonzero(row) for row in matrix]))
+    indices, values = np.empty(indptr[-1], np.uint32), np.empty(indptr[-1])
+    for row, (start, stop) in zip(matrix, pairwise(indptr), strict=True):
+        indices[start:stop] = cells = np.flatnonzero(row != 0)
+        values[start:stop], row[cells] = row[cells], 0
+    return make_rows(indptr, indices, values)
+
+
+def _sum_pairs(sequences: Sequences, table: Array, is_symmetric: bool, matrix: Array) -> None:
+    """For each two events of a user, add table[events after the later, distance] to matrix[later, earlier].
+
+    An event also pairs with itself. Equal times count as the mean over all their orders. A symmetric matrix gets
+    only its lower triangle.
+    """
+    line = np.empty(sequences.lengths().max())
+
+    def add(users: tuple[int, int]) -> None:
+        _add_pairs(sequences, *users, frozen(table), is_symmetric, line, matrix)
+
+    serial_map(add, spans(sequences.lengths(), 2**24 / table.shape[1]))
+
+
+@kernel
+def _add_pairs(
+    sequences: Sequences, first_user: int, stop_user: int, table: Array, is_symmetric: bool, line: Array, matrix: Array
+) -> None:
+    indptr, items, firsts, stops = sequences
+    for user in range(first_user, stop_user):
+        origin, first = indptr[user], indptr[user]
+        while first < indptr[user + 1]:
+            # The events from `first` to `stop` have one time. `line` sums their weights with each earlier place.
+            stop, oldest, with_itself = stops[first], firsts[max(origin, first - table.shape[1] + 1)], 0.0
+            line[oldest - origin : stop - origin] = 0
+            for later in range(first, stop):
+                weights = table[min(indptr[user + 1] - 1 - later, len(table) - 1)]
+                with_itself += weights[0] / (stop - first)
+                for distance in range(1, min(len(weights), later - origin + 1)):
+                    line[later - origin - distance] += weights[distance]
+            for item in items[first:stop]:
+                matrix[item, item] += with_itself
+            while oldest < stop:
+                total, size = 0.0, stops[oldest] - oldest
+                for place in range(oldest, oldest + size):
+                    total += line[place - origin]
+                share = total / max(1, (stop - first) * (size - (oldest == first)))
+                for later in range(first, stop):
+                    for earlier in range(oldest, oldest + size):
+                        if earlier != later:
+                            _add(matrix, items[later], items[earlier], share, is_symmetric)
+                oldest += size
+            first = stop
+
+
+@inline
+def _add(matrix: Array, row: int, column: int, value: float, is_symmetric: bool) -> None:
+    if is_symmetric:
+        matrix[max(row, column), min(row, column)] += value * (1 + (row == column))
+    else:
+        matrix[row, column] += value

@@ -1,0 +1,82 @@
+"""Each user's items in time order. Equal times stay equal: nothing here orders them by id or by row."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows, make_rows
+from rrecpy.runtime.values import Array, frozen
+
+
+class Sequences(NamedTuple):
+    """Events by user, oldest first. Event e has the same user and time as those from `firsts[e]` up to `stops[e]`."""
+
+    indptr: Array
+    items: Array
+    firsts: Array
+    stops: Array
+
+    def lengths(self) -> Array:
+        """The number of each user's events."""
+        return np.diff(self.indptr)
+
+    def per_item(self) -> float:
+        """The number of events per item, which defaults follow, within the range for which they were chosen."""
+        return float(np.clip(len(self.items) / np.count_nonzero(np.bincount(self.items)), 10, 400))
+
+    def shuffled(self, rng: np.random.Generator) -> Array:
+        """`items`, with those of equal times in a random order."""
+        tied, items = np.flatnonzero(self.stops - self.firsts > 1), self.items.copy()
+        items[tied] = items[tied[np.argsort(self.firsts[tied] + 0.5 * rng.random(len(tied)), kind="stable")]]
+        return items
+
+    def latest(self, weights: Array) -> Rows:
+        """Each user's last items, where the one d places from the end has `weights[d]`.
+
+        Items with equal times share their places' weights evenly, which is the mean over all their orders.
+        """
+        ends, totals = np.repeat(self.indptr[1:], self.lengths()), np.append(0, np.cumsum(weights))
+        kept = np.flatnonzero(ends - self.stops < len(weights))
+        nearest, furthest = ends[kept] - self.stops[kept], ends[kept] - self.firsts[kept]
+        shares = (totals[np.minimum(furthest, len(weights))] - totals[nearest]) / (furthest - nearest)
+        return make_rows(np.searchsorted(kept, self.indptr), self.items[kept], shares)
+
+
+def training_sequences(train: Ratings, algorithm: str) -> Sequences:
+    """The sequences of a training set, which must have times."""
+    if train.timestamps is None:
+        raise ValueError(
+            f"{algorithm} needs the order of each user's items, and the data have no timestamps. When you read or "
+            "define them, name the times with timestamp=, or pass ordered=True if each user's rows are oldest first."
+        )
+    return train.derived("sequences", lambda: _sequences(train))
+
+
+def history_sequences(history: Ratings, algorithm: str) -> Sequences:
+    """The sequences of new users. A lone item needs no time; a plain list could run either way, so it does."""
+    if history.timestamps is None and history.user_counts.max(initial=0) > 1:
+        raise ValueError(
+            f"{algorithm} needs the order of the items in history, which has no timestamps. For a list of items, "
+            'oldest first, pass history=pd.DataFrame({"item": items, "timestamp": range(len(items))}). '
+            "For a table, add that column or pass define_data(table, ordered=True)."
+        )
+    return _sequences(history)
+
+
+def _sequences(data: Ratings) -> Sequences:
+    rows, times = data.rows, np.zeros(data.size) if data.timestamps is None else data.timestamps
+    if data.events is not None:
+        events = data.events.where(data.events.entries_in(rows) >= 0)
+        rows, times = events.rows, events.timestamps
+    order = np.empty(len(times), np.int64)
+    # Sorting user by user stays in the cache, and is several times quicker than one sort of all.
+    for start, stop in pairwise(rows.indptr.tolist()):
+        order[start:stop] = start + times[start:stop].argsort(kind="stable")
+    times, is_first = times[order], np.ones(len(times) + 1, bool)
+    is_first[1:-1] = times[1:] != times[:-1]
+    is_first[rows.indptr] = True
+    bounds = np.flatnonzero(is_first)
+    firsts, stops = (frozen(np.repeat(each, np.diff(bounds)), np.int32) for each in (bounds[:-1], bounds[1:]))
+    return Sequences(frozen(rows.indptr, np.int32), frozen(rows.indices[order]), firsts, stops)
