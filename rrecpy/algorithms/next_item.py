@@ -37,7 +37,7 @@ class NextItemScorer(DenseLinearScorer):
 
     def check(self, users: int) -> None:
         super().check(users)
-        require_shape(self.recency, (np.size(self.recency),))
+        require_shape(self.recency, (max(1, np.size(self.recency)),))
 
 
 @register_algorithm(

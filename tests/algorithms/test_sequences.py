@@ -80,12 +80,12 @@ def walks(users, timestamps):
     return pd.DataFrame({"user": np.repeat(range(users), 8), "item": items, "timestamp": np.tile(timestamps, users)})
 
 
-@pytest.mark.parametrize("name", ["next_item", "next_net"])
-def test_the_direction_is_learned_from_times_and_not_from_ids_or_rows(name):
+@pytest.mark.parametrize("algorithm", [NEXT_ITEM, rr.algorithm("next_net", k=16, steps=30)], ids=str)
+def test_the_direction_is_learned_from_times_and_not_from_ids_or_rows(algorithm):
     def lead(timestamps):
         """How much the item after 12 is ahead of the one before it, over the spread of the scores."""
-        model = rr.rrecsys(rr.define_data(walks(600, timestamps)), name, seed=1)
-        scores = np.array([rr.predict(model, history=[item]).iloc[0] for item in range(30)])
+        model = rr.rrecsys(rr.define_data(walks(600, timestamps)), algorithm, seed=1)
+        scores = rr.predict(model, history=pd.DataFrame({"user": range(30), "item": range(30)})).to_numpy()
         return np.mean([scores[item, (item + 1) % 30] - scores[item, item - 1] for item in range(30)]) / scores.std()
 
     assert lead(np.arange(8)) > 1

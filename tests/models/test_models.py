@@ -58,10 +58,11 @@ def test_history_equal_to_a_training_users_gives_their_scores(name):
     "name", sorted(set(BUILT_IN.index) - {"random", "global_average", "user_average", "item_average"})
 )
 def test_new_users_are_served_about_as_well_as_by_retraining(name):
-    frame = rr.sample_ratings(500, 150, 22_000).to_frame()[["user", "item", "rating"]]
+    frame = rr.sample_ratings(500, 150, 22_000).to_frame()
     is_new, is_test = frame["user"] > 400, (frame["user"] > 400) & (frame.index % 4 == 0)
     history, test = frame[is_new & ~is_test], frame[is_test]
-    served, retrained = (rr.rrecsys(rr.define_data(rows), name, seed=1) for rows in (frame[~is_new], frame[~is_test]))
+    alg = rr.algorithm(name, k=16) if name == "next_net" else name
+    served, retrained = (rr.rrecsys(rr.define_data(rows), alg, seed=1) for rows in (frame[~is_new], frame[~is_test]))
     test = test[test["user"].isin(history["user"])]
     if name in RANKERS:
         lists = rr.recommend(served, 10, history=history), rr.recommend(retrained, 10, users=history["user"].unique())

@@ -2,6 +2,8 @@
 
 import tracemalloc
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,7 +29,7 @@ def assert_largest(table, closeness):
 
 @pytest.mark.parametrize("name", FACTORED)
 def test_factor_models_have_the_largest_cosines(name):
-    model = rr.rrecsys(DATA, quick(name), seed=1)
+    model = rr.rrecsys(replace(DATA, timestamps=np.arange(DATA.size)), quick(name), seed=1)
     factors = model.factors.items
     units = factors.div(np.sqrt((factors**2).sum(axis=1)), axis=0)
     assert_largest(model.neighbours, units @ units.T)

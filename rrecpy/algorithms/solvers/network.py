@@ -76,6 +76,7 @@ def first_network(items: int, k: int, rng: Generator) -> Network:
     network.direct[:, :k] = np.tile(np.eye(padded(k), k), (len(SUMMARIES), 1)) / len(SUMMARIES) ** 0.5
     for weights in (network.to_hidden, network.from_hidden[:, :k]):
         weights[:] = rng.standard_normal(weights.shape) / len(weights) ** 0.5
+    network.to_hidden[~network.direct.any(axis=1)] = 0  # So no gradient reaches the padding.
     return network
 
 
