@@ -56,11 +56,7 @@ def _remarks(data: "Ratings") -> list[str]:
         return []
     if (zeros := np.mean(values == 0)) > 0.5:
         remarks.append(f"Most ratings ({zeros:.0%}) are 0. If 0 means 'not rated', pass missing=0.")
-    if data.declared.minimum is None and data.minimum == -1 and data.maximum > 1 and 0 not in values:
-        remarks.append("The only rating below 1 is -1. If it means 'not rated', pass missing=-1.")
     skewed = data.minimum >= 0 and data.maximum > max(20, 10 * np.median(values))
     if data.declared.maximum is None and skewed and data.precision == 1:
         remarks.append("The values look like counts, not ratings. To rank by them, pass binary=True.")
-    if data.declared.maximum is None and data.maximum in (99, 999) and np.mean(values == data.maximum) > 0.2:
-        remarks.append(f"If {data.maximum:g} means 'not rated', pass missing={data.maximum:g}.")
     return remarks

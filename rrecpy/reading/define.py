@@ -3,21 +3,28 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
 from rrecpy.data.ratings import Ratings, Scale
-from rrecpy.reading.entries import Entries, counted, is_positive, to_rows
+from rrecpy.data.rows import Rows
+from rrecpy.reading.entries import Entries, to_rows
 from rrecpy.reading.layout import infer_layout, with_labels_first
 from rrecpy.reading.long import long_entries
-from rrecpy.reading.numbers import refuse, shown
-from rrecpy.reading.options import Options, checked_options
-from rrecpy.reading.table import EMPTY, Table, as_table
+from rrecpy.reading.names import USUAL_TOP_RATING
+from rrecpy.reading.numbers import counted, refuse, shown
+from rrecpy.reading.options import Options
+from rrecpy.reading.survey import survey_matrix
+from rrecpy.reading.table import EMPTY, Sparse, Table, as_table
 from rrecpy.reading.wide import sparse_entries, wide_entries
 from rrecpy.runtime.checks import naming_mistakes
 from rrecpy.runtime.values import Array
+
+_MARKS = {"minimum": (-1, -99, -999), "maximum": (99, 999)}
 
 
 @naming_mistakes
@@ -39,6 +46,7 @@ def define_data(
     decimal: str | None = None,
     date_format: str | None = None,
     ordered: bool = False,
+    drop_incomplete: bool = False,
 ) -> Ratings:
     """Make a data set from a long table or a matrix. The input is copied and never changed.
 
@@ -73,6 +81,8 @@ def define_data(
     ordered : bool, default False
         Each user's rows are in time order, in a long table without timestamps. The row numbers then serve
         as timestamps within each user; users share no clock, so `time_split` refuses such data.
+    drop_incomplete : bool, default False
+        Leave out rows without a user or an item, such as a shop's anonymous sales. They are an error otherwise.
 
     Returns
     -------
@@ -90,13 +100,10 @@ def define_data(
       items: 'Jaws', 'Up'
       Long table: user = 'userId', item = 'title', rating = 'stars'.
     """
-    given = {name: value for name, value in locals().items() if name in keywords(define_data)}
-    options = checked_options(**given)
+    options = Options(**{name: value for name, value in locals().items() if name != "data"})
     if isinstance(data, Ratings):
         return _redefined(data, options)
-    if scipy.sparse.issparse(data):
-        return _from_entries(sparse_entries(data, options), options)
-    return from_table(as_table(data), options)
+    return from_input(Sparse(data) if scipy.sparse.issparse(data) else as_table(data), options)
 
 
 def keywords(function: Callable[..., Any]) -> list[str]:
@@ -105,56 +112,61 @@ def keywords(function: Callable[..., Any]) -> list[str]:
     return [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
 
 
-def from_table(table: Table, options: Options) -> Ratings:
-    """The data set in a table of either layout."""
-    table = table.trimmed()
-    if table.cells.empty:
-        raise ValueError(EMPTY)
-    if not options.columns:
-        table = with_labels_first(table)
-    layout = options.layout or infer_layout(table, options)
-    entries = long_entries(table, options) if layout == "long" else wide_entries(table, layout, options)
-    return _from_entries(entries, options)
-
-
-def _from_entries(entries: Entries, options: Options) -> Ratings:
+def from_input(found: Table | Sparse, options: Options) -> Ratings:
+    """The data set in a table of any layout, or in a sparse matrix."""
+    entries = sparse_entries(found, options) if isinstance(found, Sparse) else _entries(found.trimmed(), options)
     if not len(entries.values):
         raise ValueError(" ".join([EMPTY, *entries.notes]))
-    _check_scale(entries.values, options.scale, entries.locate)
-    rows, times, events, notes = to_rows(entries, options)
-    if options.ordered and times is None:
+    if options.ordered and entries.times is None:
         raise ValueError("A matrix does not say in which order its ratings were given. Leave out ordered=True.")
+    _check_scale(entries.values, options.scale, entries.locate)
+    _ask_about_marks(entries.values, options)
+    rows, times, events, notes = to_rows(entries, options)
     data = Ratings(rows, entries.users, entries.items, times, options.scale, ordered=options.ordered, events=events)
-    data = replace(data, notes=(*entries.notes, *notes))
     if options.duplicates == "sum":
-        _check_scale(rows.values, options.scale, lambda entry: f"the sum for {_pair(data, entry)}")
-    return _binary_if_due(data, options)
+        _check_scale(rows.values, options.scale, lambda entry: f"the sum for {_pair(data, rows, entry)}")
+    return _binary_if_due(replace(data, notes=(*entries.notes, *notes)), options)
+
+
+def _entries(table: Table, options: Options) -> Entries:
+    if table.cells.empty:
+        raise ValueError(EMPTY)
+    if survey := survey_matrix(table, options):
+        return wide_entries(survey, "wide", replace(options, user=0))
+    table = table if options.columns else with_labels_first(table)
+    layout = options.layout or infer_layout(table, options)
+    return long_entries(table, options) if layout == "long" else wide_entries(table, layout, options)
 
 
 def _redefined(data: Ratings, options: Options) -> Ratings:
-    if options.layout or options.columns:
-        raise ValueError("A data set has no layout or columns left to choose. Pass the original table.")
-    if options.ordered and not data.ordered:
-        raise ValueError("A data set no longer knows the order of its rows. Pass ordered=True with the original input.")
+    if options.layout or options.columns or options.ordered > data.ordered:
+        raise ValueError("A data set has no layout, columns or order of rows left to choose. Pass the original table.")
     newly = {name: value for name, value in asdict(options.scale).items() if value is not None}
-    data = replace(data, declared=checked_options(**asdict(data.declared) | newly).scale)
+    data = replace(data, declared=Options(**asdict(data.declared) | newly).scale)
+    if data.events and (options.missing or options.duplicates):
+        # As if these keywords had been given at first: a pair whose last event is missing has its earlier rating.
+        marked = options.is_missing(data.events.rows.values) & (not data.binary)
+        events = replace(data.events.where(~marked), merge=options.duplicates or data.events.merge)
+        rows, times = events.settled()
+        notes = [f"Dropped {counted(int(marked.sum()), 'event')} marked as missing."] if marked.any() else []
+        data = replace(data, rows=rows, timestamps=times, events=events, notes=(*data.notes, *notes))
     data = _keeping(data, ~options.is_missing(data.rows.values), "marked as missing")
-    if not data.binary:
-        _check_scale(data.rows.values, data.declared, lambda entry: _pair(data, entry))
+    for rows in [] if data.binary else [data.rows, *([data.events.rows] if data.events else [])]:
+        _check_scale(rows.values, data.declared, partial(_pair, data, rows))
     return _binary_if_due(data, options)
 
 
 def _binary_if_due(data: Ratings, options: Options) -> Ratings:
-    if options.binary:
-        threshold = options.positive_threshold
-        why = "of 0 or less" if threshold is None else f"below {threshold:g}"
-        # A pair that does not count today may have counted once, so all its events stay.
-        events = data.events
-        if events is not None and events.least is None:
-            events = replace(events, least=np.nextafter(0, 1) if threshold is None else threshold)
-        data = _keeping(data, is_positive(data.rows.values, options), why)
-        return replace(data, rows=data.rows.pattern(), binary=True, events=events)
-    return replace(data, binary=bool((data.rows.values == 1).all()))
+    events = data.events
+    unjudged = events is not None and events.least is None
+    if not options.binary:
+        ones = (data.rows.values == 1).all() and (not events or not unjudged or (events.rows.values == 1).all())
+        return replace(data, binary=bool(ones))
+    why = "of 0 or less" if options.positive_threshold is None else f"below {options.least:g}"
+    data = _keeping(replace(data, events=None), data.rows.values >= options.least, why)
+    # A pair that does not count today may have counted once, so all its events stay.
+    events = replace(events, least=options.least) if events and unjudged else events
+    return replace(data, rows=data.rows.pattern(), binary=True, events=events)
 
 
 def _keeping(data: Ratings, keep: Array, why: str) -> Ratings:
@@ -181,6 +193,22 @@ def _check_scale(values: Array, scale: Scale, locate: Callable[[int], str]) -> N
     )
 
 
-def _pair(data: Ratings, entry: int) -> str:
-    user, item = data.users[data.user_positions()[entry]], data.items[data.rows.indices[entry]]
+def _ask_about_marks(values: Array, options: Options) -> None:
+    """Refuse a usual mark for "not rated" that lies far outside the scale of all the other ratings."""
+    for end, mark in () if options.missing else (("minimum", values.min()), ("maximum", values.max())):
+        if mark not in _MARKS[end] or getattr(options, end) is not None or (options.binary and mark < options.least):
+            continue
+        rest = values[values != mark]
+        near = mark == -1 and (rest <= 0).any()
+        on_one_scale = np.abs(rest).max(initial=0) <= max(USUAL_TOP_RATING, abs(mark) / 9)
+        if not near and on_one_scale and len(pd.unique(rest)) > 1:
+            raise ValueError(
+                f"Does {mark:g} mean 'not rated'? It stands for {counted(len(values) - len(rest), 'rating')}, and the "
+                f"others go from {rest.min():g} to {rest.max():g}. If so, pass missing={mark:g}; if it is a rating, "
+                f"pass {end}={mark:g}."
+            )
+
+
+def _pair(data: Ratings, rows: Rows, entry: int) -> str:
+    user, item = data.users[np.searchsorted(rows.indptr, entry, "right") - 1], data.items[rows.indices[entry]]
     return f"user {shown(user)} and item {shown(item)}"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rrecpy.data.events import Events, repeated
 from rrecpy.data.rows import Rows, make_rows
-from rrecpy.reading.numbers import shown
+from rrecpy.reading.numbers import counted, shown
 from rrecpy.reading.options import Options
 from rrecpy.reading.sorting import sort_pairs
 from rrecpy.runtime.blocks import take
@@ -41,24 +41,11 @@ class Entries:
             locate=lambda entry: self.locate(int(np.flatnonzero(keep)[entry])),
         )
 
-    def noting(self, *notes: str) -> "Entries":
-        """The same entries with more to tell."""
-        return replace(self, notes=(*self.notes, *notes))
-
     def dropping(self, drop: Array, why: str) -> "Entries":
         """Without the entries to `drop`, and with a note that counts them."""
         count = int(np.count_nonzero(drop))
-        return self.where(~drop).noting(f"Skipped {counted(count, 'rating')} {why}.") if count else self
-
-
-def counted(count: int, noun: str) -> str:
-    """A count with its noun, in the plural where needed."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def is_positive(values: Array, options: Options) -> Array:
-    """Which values binary data keep."""
-    return values > 0 if options.positive_threshold is None else values >= options.positive_threshold
+        notes = (*self.notes, f"Skipped {counted(count, 'rating')} {why}.")
+        return replace(self.where(~drop), notes=notes) if count else self
 
 
 def to_rows(entries: Entries, options: Options) -> tuple[Rows, Array | None, Events | None, tuple[str, ...]]:
@@ -88,7 +75,7 @@ def to_rows(entries: Entries, options: Options) -> tuple[Rows, Array | None, Eve
 def _unasked(entries: Entries, events: Events, order: Array, options: Options) -> str:
     """Why a pair's last rating may stand without a rule from the caller, or the error that asks for one."""
     values, sizes = events.rows.values, events.sizes()
-    meaning = is_positive(values, options) if options.binary else values
+    meaning = values >= options.least if options.binary else values
     ends = events.starts + sizes - 1
     differs = meaning != np.repeat(meaning[ends], sizes)
     if not differs.any():

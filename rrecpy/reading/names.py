@@ -8,6 +8,7 @@ from rrecpy.runtime.checks import plain
 ROLES = ("user", "item", "rating", "timestamp")
 # Among more columns than this, a lone "Score" or "Time" is more likely the title of an item.
 FEW_COLUMNS = 12
+USUAL_TOP_RATING = 10
 
 _USERS = "user customer reviewer visitor member person rater critic client cust usr profile student viewer"
 _USERS += " listener reader player account subscriber"
@@ -39,16 +40,17 @@ def _words(*tiers: str) -> list[set[str]]:
 # Where several columns could play a role, the one in the earliest tier does.
 _TIERS = {
     "user": _tiers(_USERS, ids="uid steamid", labels="u login"),
-    "item": _tiers(_ITEMS, ids="iid mid isbn isbn10 isbn13 asin sku", labels="i title parentasin"),
+    "item": _tiers(_ITEMS, ids="iid mid isbn isbn10 isbn13 asin sku stockcode", labels="i title parentasin"),
     "rating": _words(
         "rating ratings userrating myrating bookrating movierating itemrating productrating ratingvalue",
-        "score myscore userscore stars star starrating overall rate grade vote preference reviewscore "
+        "score myscore userscore stars star starrating overall rate grade preference reviewscore "
         "reviewoverall reviewrating overallrating rui",
+        "vote",
         "weight count plays playcount playcounts listencount value label r",
     ),
     "timestamp": _words(
         "timestamp timestamps unixtimestamp unixtime unixreviewtime epoch tstamp ts",
-        "datetime ratedat ratingdate ratingtime daterated reviewdate reviewtime createdat eventtime",
+        "datetime ratedat ratingdate ratingtime daterated reviewdate reviewtime createdat eventtime invoicedate",
         "date",
         "time t",
     ),
@@ -58,6 +60,7 @@ _ROW_LABEL = re.compile(r"|unnamed\d+|index|id|row|rowid|rownames?|name")
 _OTHER = re.compile(
     r"fold|partition|split|year|month|day|age|price|latitude|longitude|date(day|month|year|hour|minute|second)"
 )
+_LOG = re.compile(r"(event|action|behaviou?r|interaction)(type|name)?|invoice(no|id)?|order(no|id|number)")
 _ID_WORD = re.compile(r".*([\W_](id|Id|ID)|[a-z](Id|ID))|(transaction|session|order|category|genre|event|tag)id")
 _NUMBERED = re.compile(r"([a-z]+)\d+")
 
@@ -92,6 +95,11 @@ def is_row_label(name: str) -> bool:
 def is_other(name: str) -> bool:
     """Whether a name is known to be no user, item, rating or timestamp."""
     return bool(_OTHER.fullmatch(_key(name)))
+
+
+def marks_a_log(name: str) -> bool:
+    """Whether a name is that of a kind of event or of an order, which only a log of interactions has."""
+    return bool(_LOG.fullmatch(_key(name)))
 
 
 def is_id(name: str) -> bool:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rrecpy.reading.options import Options
 from rrecpy.runtime.values import Array
 
 NOT_GIVEN = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"])
@@ -21,14 +20,14 @@ _DIGIT_SPACE = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}\b)")
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
-def to_numbers(cells: pd.Series, options: Options) -> Array:
+def to_numbers(cells: pd.Series, missing: tuple[Any, ...], decimal: str | None) -> Array:
     """Floats, with NaN for an empty cell and infinity for one that holds no finite number."""
     if cells.dtype.kind in "biuf":
         return cells.to_numpy(np.float64, na_value=np.nan)
     codes, distinct = pd.factorize(cells)
     values = [_tidy(value) if isinstance(value, str) else value for value in distinct.tolist()]
-    decimal = options.decimal or _decimal_mark([value for value in values if isinstance(value, str)])
-    marks = NOT_GIVEN | set(options.missing)
+    decimal = decimal or _decimal_mark([value for value in values if isinstance(value, str)])
+    marks = NOT_GIVEN | set(missing)
     numbers = [
         (np.nan if value in marks else _from_text(value, decimal)) if isinstance(value, str) else _float(value)
         for value in values
@@ -38,7 +37,7 @@ def to_numbers(cells: pd.Series, options: Options) -> Array:
 
 def rough_numbers(cells: pd.Series) -> Array:
     """`to_numbers` for judging what a column holds, where the meaning of 1,234 does not matter."""
-    return to_numbers(cells, Options(decimal="either"))
+    return to_numbers(cells, (), "either")
 
 
 def is_text(numbers: Array) -> bool:
@@ -50,6 +49,11 @@ def refuse(bad: Array, problem: str, describe: Callable[[int], str], remedy: str
     """Raise if anything is `bad`, with the count and a description of the first."""
     if count := np.count_nonzero(bad):
         raise ValueError(f"{problem}: {count:,} in all, the first {describe(int(bad.argmax()))}. {remedy}")
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, in the plural where needed."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def shown(value: Any) -> str:

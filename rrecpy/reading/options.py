@@ -1,93 +1,93 @@
 """What the caller said about the input, checked once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rrecpy.data.ratings import Scale
+from rrecpy.reading.names import ROLES
 from rrecpy.runtime.checks import number, one_of
 from rrecpy.runtime.values import Array
 
-LAYOUTS = ("long", "wide", "wide_items")
+_CHOICES = {
+    "layout": ("long", "wide", "wide_items"),
+    "duplicates": ("last", "first", "mean", "sum"),
+    "format": ("adjacency", "amazon", "jsonl", "netflix", "matrix_market", "npz"),
+}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Options:
-    """The keywords of `define_data`. `columns` holds only the roles that the caller assigned."""
+    """The keywords of `define_data` and `read_ratings`. None leaves a matter to be worked out."""
 
-    scale: Scale = field(default_factory=Scale)
+    minimum: float | None = None
+    maximum: float | None = None
+    precision: float | None = None
     binary: bool = False
     positive_threshold: float | None = None
     layout: str | None = None
-    columns: dict[str, Any] = field(default_factory=dict)
-    missing: tuple[Any, ...] = ()
+    user: str | int | None = None
+    item: str | int | None = None
+    rating: str | int | None = None
+    timestamp: str | int | None = None
+    missing: Any = None
     duplicates: str | None = None
     decimal: str | None = None
     date_format: str | None = None
     ordered: bool = False
+    drop_incomplete: bool = False
+    format: str | None = None
+    sep: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    member: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and name in _CHOICES:
+                setattr(self, name, one_of(name, value, _CHOICES[name]))
+            elif value is not None and name in ("minimum", "maximum", "precision", "positive_threshold"):
+                setattr(self, name, number(name, value, 0 if name == "precision" else -np.inf))
+            elif name in ("binary", "ordered", "drop_incomplete") and value not in (True, False):
+                raise ValueError(f"{name} must be True or False, not {value!r}.")
+        marks = self.missing if isinstance(self.missing, list | tuple | set | np.ndarray) else [self.missing]
+        self.missing = tuple(_mark(mark) for mark in marks if mark is not None)
+        if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
+            raise ValueError(f"minimum ({self.minimum:g}) must be below maximum ({self.maximum:g}).")
+        if self.positive_threshold is not None and not self.binary:
+            raise ValueError(
+                "positive_threshold makes data binary, so it needs binary=True. To keep the ratings and "
+                "judge lists by a threshold, pass it to eval_rec instead."
+            )
+        label = {"wide": "user", "wide_items": "item"}.get(self.layout or "")
+        if label and (extra := set(self.columns) - {label}):
+            raise ValueError(f"{min(extra)}= names a column of a long table, but layout is {self.layout!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+        if not isinstance(self.header, bool | None):
+            raise ValueError(f"header must be True or False, not {self.header!r}. Titles are skipped anyway.")
+        if self.sep is not None and (not isinstance(self.sep, str) or not self.sep.strip('"\r\n')):
+            raise ValueError(f"sep must be the text between two values, such as ';', not {self.sep!r}.")
+
+    @property
+    def scale(self) -> Scale:
+        """What was declared of the rating scale."""
+        return Scale(self.minimum, self.maximum, self.precision)
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The roles that the caller assigned."""
+        return {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
+
+    @property
+    def least(self) -> float:
+        """The lowest rating that binary data keep."""
+        return np.nextafter(0, 1) if self.positive_threshold is None else self.positive_threshold
 
     def is_missing(self, values: Array) -> Array:
         """Where a number stands for "not rated"."""
         return np.isin(values, [mark for mark in self.missing if not isinstance(mark, str)])
-
-
-def checked_options(
-    *,
-    minimum: float | None = None,
-    maximum: float | None = None,
-    precision: float | None = None,
-    binary: bool = False,
-    positive_threshold: float | None = None,
-    layout: str | None = None,
-    missing: Any = None,
-    duplicates: str | None = None,
-    decimal: str | None = None,
-    date_format: str | None = None,
-    ordered: bool = False,
-    **columns: Any,
-) -> Options:
-    """The options, or an error for one that is invalid or contradicts another."""
-    scale = Scale(
-        None if minimum is None else number("minimum", minimum),
-        None if maximum is None else number("maximum", maximum),
-        None if precision is None else number("precision", precision, 0),
-    )
-    if minimum is not None and maximum is not None and minimum >= maximum:
-        raise ValueError(f"minimum ({minimum:g}) must be below maximum ({maximum:g}).")
-    for name, switch in {"binary": binary, "ordered": ordered}.items():
-        if switch not in (True, False):
-            raise ValueError(f"{name} must be True or False, not {switch!r}.")
-    if positive_threshold is not None and not binary:
-        raise ValueError(
-            "positive_threshold makes data binary, so it needs binary=True. To keep the ratings and "
-            "judge lists by a threshold, pass it to eval_rec instead."
-        )
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
-    layout = None if layout is None else one_of("layout", layout, LAYOUTS)
-    columns = {role: column for role, column in columns.items() if column is not None}
-    if layout not in (None, "long") and (extra := set(columns) - {"item" if "items" in layout else "user"}):
-        raise ValueError(f"{min(extra)}= names a column of a long table, but layout is {layout!r}.")
-    return Options(
-        scale,
-        bool(binary),
-        None if positive_threshold is None else number("positive_threshold", positive_threshold),
-        layout,
-        columns,
-        _marks(missing),
-        None if duplicates is None else one_of("duplicates", duplicates, ("last", "first", "mean", "sum")),
-        decimal,
-        date_format,
-        bool(ordered),
-    )
-
-
-def _marks(missing: Any) -> tuple[Any, ...]:
-    if missing is None:
-        return ()
-    marks = missing if isinstance(missing, list | tuple | set | np.ndarray) else [missing]
-    return tuple(map(_mark, marks))
 
 
 def _mark(mark: Any) -> float | str:

@@ -8,15 +8,14 @@ import pandas as pd
 
 from rrecpy.data.ids import encode
 from rrecpy.data.ratings import Ratings
-from rrecpy.reading.define import define_data, from_table, keywords
+from rrecpy.reading.define import define_data, from_input, keywords
 from rrecpy.reading.files.formats import parse_file
-from rrecpy.reading.files.hints import Hints
 from rrecpy.reading.names import role_of
 from rrecpy.reading.numbers import refuse
-from rrecpy.reading.options import Options, checked_options
+from rrecpy.reading.options import Options
 from rrecpy.reading.roles import find_roles
-from rrecpy.reading.table import Table
-from rrecpy.runtime.checks import naming_mistakes, one_of, refuse_unknown
+from rrecpy.reading.table import Sparse, Table
+from rrecpy.runtime.checks import naming_mistakes, refuse_unknown
 
 
 def read_ratings(
@@ -29,7 +28,7 @@ def read_ratings(
     member: str | None = None,
     **options: Any,
 ) -> Ratings:
-    """Read ratings from delimited text, xlsx, Parquet, or R's .rda and .rds, compressed or not.
+    """Read ratings from text, xlsx, Parquet, R's .rda and .rds or the field's own formats, compressed or not.
 
     The format, separator, header, encoding and columns are worked out from the content. Where a file is
     ambiguous, the error names the keyword that settles it.
@@ -37,6 +36,8 @@ def read_ratings(
     Parameters
     ----------
     path : path or open file
+    format : {"adjacency", "amazon", "jsonl", "netflix", "matrix_market", "npz"}, optional
+        Needed only where the content leaves doubt. "adjacency" is a user and then their items on each line.
     sep : str, optional
         The separator. By default one of comma, tab, semicolon, bar, "::" and " " (any run of spaces).
     encoding : str, optional
@@ -46,8 +47,7 @@ def read_ratings(
     member : str, optional
         The file in a zip, the sheet in a workbook, or the object in an .rda file, if there are several.
     **options
-        Those of `define_data`: minimum, maximum, precision, binary, positive_threshold, layout, user, item,
-        rating, timestamp, missing, duplicates, decimal and date_format.
+        Those of `define_data`, such as minimum, rating, missing, duplicates and ordered.
 
     Returns
     -------
@@ -65,9 +65,8 @@ def read_ratings(
     1     9   155061224     3.0
     """
     refuse_unknown("read_ratings", options, keywords(read_ratings) + keywords(define_data))
-    format = None if format is None else one_of("format", format, ["adjacency"])
-    checked = checked_options(**options)
-    data = from_table(parse_file(path, Hints(sep, encoding, header, member, checked, format)), checked)
+    checked = Options(format=format, sep=sep, encoding=encoding, header=header, member=member, **options)
+    data = from_input(parse_file(path, checked), checked)
     if isinstance(path, str | os.PathLike):
         return replace(data, sources=(os.path.abspath(os.path.expanduser(path)),))
     return data
@@ -98,19 +97,25 @@ def read_candidates(path: str | os.PathLike[str] | IO[Any]) -> pd.DataFrame:
     1     0  1064
     2     0   174
     """
-    table = parse_file(path, Hints(None, None, None, None, Options(), "candidates")).trimmed()
+    table = _table(parse_file(path, Options(), candidates=True))
     return pd.DataFrame({role: _ids(table, at, role) for role, at in find_roles(table, {}, ("user", "item")).items()})
 
 
 def read_table(path: str | os.PathLike[str] | IO[Any]) -> pd.DataFrame:
     """A table under its own header, with user and item ids as `read_ratings` would give them."""
-    table = parse_file(path, Hints(None, None, True, None, Options())).trimmed()
+    table = _table(parse_file(path, Options(header=True)))
     roles = {column: role_of(table.name(column)) for column in table.columns}
     columns = {at: _ids(table, at, role) if role in ("user", "item") else table.cells[at] for at, role in roles.items()}
     return pd.DataFrame(columns).set_axis(list(map(table.name, table.columns)), axis=1)
 
 
+def _table(found: Table | Sparse) -> Table:
+    if isinstance(found, Sparse):
+        raise ValueError("The file holds a sparse matrix. Give a table with a user and an item in each row.")
+    return found.trimmed()
+
+
 def _ids(table: Table, column: int, role: str) -> pd.Index:
     positions, ids = encode(table.id_cells([column])[0], role, table.written)
-    refuse(positions < 0, f"Some rows have no {role} id", lambda row: f"at {table.locate(row)}", "Fill them in.")
+    refuse(positions < 0, f"Some rows have no {role} id", table.at, "Fill them in.")
     return ids.take(positions)

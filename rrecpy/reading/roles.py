@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rrecpy.reading.names import ROLES, is_id, is_other, is_row_label, ranked_role, role_of
+from rrecpy.reading.names import ROLES, is_id, is_other, is_row_label, marks_a_log, ranked_role, role_of
 from rrecpy.reading.numbers import is_text, rough_numbers
 from rrecpy.reading.table import Table, as_table
 from rrecpy.reading.timestamps import are_iso_dates, looks_like_times
@@ -48,18 +48,14 @@ def find_column(table: Table, role: str, key: Any) -> int:
     hint = suggestion(str(key), map(table.name, table.columns))
     raise ValueError(
         f"{role}={key!r} does not pick out one column.{hint} Give a name, or a position counting from 0. "
-        f"The columns: {_listed(table, table.columns)}."
+        f"The columns: {table.listed(table.columns)}."
     )
-
-
-def _listed(table: Table, columns: list[int]) -> str:
-    return ", ".join(map(table.title, columns[:15])) + (", ..." if len(columns) > 15 else "")
 
 
 def _ask(table: Table, role: str, columns: list[int]) -> ValueError:
     none = f", or {role}=False if there is none" if role in ("rating", "timestamp") else ""
     return ValueError(
-        f"Cannot tell which column holds the {role}: {_listed(table, columns)}. "
+        f"Cannot tell which column holds the {role}: {table.listed(columns)}. "
         f"Pass {role}= with its name or position{none}."
     )
 
@@ -88,7 +84,9 @@ def _spare(table: Table, roles: Mapping[str, int]) -> list[int]:
     first = table.columns[0]
     if table.names is not None and first in spare and is_row_label(table.name(first)):
         numbered = not table.name(first) or len(spare) > needed
-        if numbered and ("user" in roles or table.cells[first].is_unique):
+        # Frames that were joined repeat their row numbers.
+        joined = not table.name(first) and (len(spare) > needed or "0" in map(table.name, table.columns[1:2]))
+        if joined or (numbered and ("user" in roles or table.cells[first].is_unique)):
             spare.remove(first)
     return spare
 
@@ -98,7 +96,7 @@ def _place_ids(table: Table, roles: dict[str, int], spare: list[int]) -> None:
     if len(spare) < len(lacking):
         raise ValueError(
             f"A long table needs a user and an item column, but there is no {lacking[-1]} among "
-            f"{_listed(table, table.columns)}. Name them with user= and item=, or pass layout='wide'."
+            f"{table.listed(table.columns)}. Name them with user= and item=, or pass layout='wide'."
         )
     named_ids = [column for column in spare if is_id(table.name(column))]
     candidates = named_ids if len(named_ids) == len(lacking) else spare
@@ -118,17 +116,18 @@ def _place_ids(table: Table, roles: dict[str, int], spare: list[int]) -> None:
 
 
 def _place_rating(table: Table, roles: dict[str, int], spare: list[int]) -> None:
-    if table.names is None or not any(role_of(table.name(column)) for column in roles.values()):
-        candidates = spare[:2] if _rating_may_be_later(table, spare) else spare[:1]
-    else:
+    """Position is evidence only where no name is known. In a log, further columns describe the event."""
+    if any(marks_a_log(table.name(column)) for column in spare):
+        return
+    if table.names is not None and any(role_of(table.name(column)) for column in roles.values()):
         sample = table.sample(spare)
         others = [c for c in spare if not is_id(table.name(c)) and not looks_like_times(sample[c])]
-        candidates = [column for column in others if not is_text(rough_numbers(sample[column]))] or others
-    if len(candidates) > 1:
-        raise _ask(table, "rating", candidates)
-    if candidates:
-        roles["rating"] = candidates[0]
-        spare.remove(candidates[0])
+        if others:
+            raise _ask(table, "rating", [c for c in others if not is_text(rough_numbers(sample[c]))] or others)
+    elif _rating_may_be_later(table, spare):
+        raise _ask(table, "rating", spare[:2])
+    elif spare:
+        roles["rating"] = spare.pop(0)
 
 
 def _rating_may_be_later(table: Table, spare: list[int]) -> bool:

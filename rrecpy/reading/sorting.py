@@ -37,8 +37,9 @@ def sort_pairs(users: Array, items: Array, user_count: int, item_count: int) -> 
         keys[block] &= (1 << place_bits) - 1
 
     in_blocks(pack, size)
-    keys.partition(size // 2)
-    side_by_side(np.ndarray.sort, np.split(keys, [size // 2]))
+    if (keys[1:] < keys[:-1]).any():
+        keys.partition(size // 2)
+        side_by_side(np.ndarray.sort, np.split(keys, [size // 2]))
     starts = np.searchsorted(keys, np.arange(user_count + 1, dtype=np.int64) << (item_bits + place_bits))
     in_blocks(unpack, size)
     return keys, sorted_items, starts

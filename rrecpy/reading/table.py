@@ -18,39 +18,17 @@ EMPTY = (
 _SAMPLE_ROWS = 500
 
 
-def _row(position: int) -> str:
-    return f"row {position} (counting from 0)"
-
-
 @dataclass(frozen=True)
 class Table:
-    """Cells, with what is known about where they came from.
+    """Cells, with what is known about where they came from."""
 
-    Attributes
-    ----------
-    cells : pandas.DataFrame
-        Its columns are labelled by their positions in the input.
-    names : pandas.Index or None
-        The header, by the same positions.
-    locate : callable
-        Says in words where a row is, such as "line 7".
-    written : bool
-        Whether the cells were typed into a file, so that spaces and the type of an id mean nothing.
-    records : bool
-        Whether the input is by its nature more likely a list of records than a matrix.
-    first_id : int
-        The id of the first row and column of a matrix without labels.
-    exact : callable or None
-        Gives columns with nothing lost, where `cells` may hold 007 as 7.
-    """
-
-    cells: pd.DataFrame
-    names: pd.Index | None = None
-    locate: Callable[[int], str] = _row
-    written: bool = False
-    records: bool = False
-    first_id: int = 0
-    exact: Callable[[list[int]], list[pd.Series]] | None = None
+    cells: pd.DataFrame  # Its columns are labelled by their positions in the input.
+    names: pd.Index | None = None  # The header, by the same positions.
+    locate: Callable[[int], str] = "row {} (counting from 0)".format  # Where a row is, such as "line 7".
+    written: bool = False  # The cells were typed into a file, so spaces and the type of an id mean nothing.
+    records: bool = False  # The input is by its nature more likely a list of records than a matrix.
+    first_id: int = 0  # Of the rows and columns of a matrix without labels.
+    exact: Callable[[list[int]], list[pd.Series]] | None = None  # Whole ids, where `cells` may hold 007 as 7.
     notes: tuple[str, ...] = ()
 
     @property
@@ -66,14 +44,22 @@ class Table:
         """How messages refer to a column."""
         return repr(self.name(column)) if self.name(column) else f"column {column}"
 
+    def listed(self, columns: list[int], most: int = 15) -> str:
+        """The titles of several columns."""
+        more = f" and {len(columns) - most} more" if len(columns) > most else ""
+        return ", ".join(map(self.title, columns[:most])) + more
+
+    def at(self, row: int) -> str:
+        """Where a row is, as part of a sentence."""
+        return f"at {self.locate(row)}"
+
     def id_cells(self, columns: list[int]) -> list[pd.Series]:
         """The columns as they must be to serve as ids."""
         return [self.cells[column] for column in columns] if self.exact is None else self.exact(columns)
 
     def sample(self, columns: list[int]) -> pd.DataFrame:
         """Rows from all over the table, enough to tell what the columns hold."""
-        rows = self.cells.iloc[:: max(1, len(self.cells) // _SAMPLE_ROWS)]
-        return rows[columns]
+        return self.cells.iloc[:: max(1, len(self.cells) // _SAMPLE_ROWS)][columns]
 
     def is_blank(self, column: int) -> bool:
         """Whether a column has neither a name nor a value."""
@@ -88,6 +74,16 @@ class Table:
         while self.written and columns and self.is_blank(columns[0]):
             columns.pop(0)
         return self if columns == self.columns else replace(self, cells=self.cells[columns])
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """A SciPy matrix, with the labels of its rows and columns where it has any."""
+
+    matrix: Any
+    first_id: int = 0
+    labels: tuple[Any, ...] = (None, None)
+    notes: tuple[str, ...] = ()
 
 
 def blank(cells: pd.Series) -> Array:

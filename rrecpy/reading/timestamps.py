@@ -24,13 +24,16 @@ _DATE = re.compile(
 )
 
 
+def looks_like_dates(sample: pd.Series) -> bool:
+    """Whether most cells are dates."""
+    dates = [bool(_DATE.search(str(cell).strip())) for cell in sample.dropna()] if sample.dtype.kind == "O" else []
+    return sample.dtype.kind == "M" or 2 * sum(dates) > len(dates)
+
+
 def looks_like_times(sample: pd.Series) -> bool:
     """Whether most cells are dates, or numbers as large as epoch times."""
-    if sample.dtype.kind == "M":
-        return True
-    numbers = rough_numbers(sample)
-    if is_text(numbers):
-        return bool(np.mean([bool(_DATE.search(str(cell).strip())) for cell in sample.dropna()]) > 0.5)
+    if sample.dtype.kind == "M" or is_text(numbers := rough_numbers(sample)):
+        return looks_like_dates(sample)
     known = numbers[np.isfinite(numbers)]
     return len(known) > 0 and bool(np.median(known) >= EARLIEST_EPOCH or _are_compact_dates(known))
 
@@ -78,18 +81,15 @@ def _epochs(cells: pd.Series) -> Array:
     if cells.dtype.kind in "iu" and not cells.hasnans:
         return cells.to_numpy(np.int64)
     numbers = cells.to_numpy(np.float64, na_value=np.nan)
-    if not np.isfinite(numbers).all():
-        return np.where(np.isfinite(numbers), numbers, np.nan)
-    whole = numbers.astype(np.int64)
-    return whole if (whole == numbers).all() else numbers
+    whole = np.isfinite(numbers).all() and (numbers == np.rint(numbers)).all() and (np.abs(numbers) < 2**63).all()
+    return numbers.astype(np.int64) if whole else np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _are_compact_dates(numbers: pd.Series | Array) -> bool:
     """Whether numbers read as dates like 20240131."""
     first = pd.Series(numbers)[:1000].dropna()
-    if first.empty or not first.between(19000101, 21001231).all():
-        return False
-    return bool(pd.to_datetime(first.map(_text), format="%Y%m%d", errors="coerce").notna().all())
+    in_range = not first.empty and first.between(19000101, 21001231).all()
+    return bool(in_range and pd.to_datetime(first.map(_text), format="%Y%m%d", errors="coerce").notna().all())
 
 
 def _naive(times: pd.DatetimeIndex) -> Array:
@@ -127,16 +127,10 @@ def _day_comes_first(texts: pd.Series) -> bool:
     month_first = [text for (_, second), text in pairs.items() if second > 12]
     doubtful = [text for (first, second), text in pairs.items() if first != second]
     if doubtful and bool(day_first) == bool(month_first):
-        cause = (
-            f"The dates {day_first[0]!r} and {month_first[0]!r} disagree on whether the day comes first."
-            if day_first
-            else f"The date {doubtful[0]!r} is ambiguous: the day or the month could come first."
-        )
-        spelling = guess_datetime_format(doubtful[0]) if not day_first else None
-        spelling = spelling or "%m/%d/%Y"
+        cause = f"The date {doubtful[0]!r} is ambiguous: the day or the month could come first."
+        if day_first:
+            cause = f"The dates {day_first[0]!r} and {month_first[0]!r} disagree on whether the day comes first."
+        spelling = guess_datetime_format((month_first or doubtful)[0]) or "%m/%d/%Y"
         swapped = re.sub("%[md]", lambda field: "%d" if field[0] == "%m" else "%m", spelling)
-        raise ValueError(
-            f"{cause} Pass date_format={swapped!r} or date_format={spelling!r}, or leave the times out "
-            "with timestamp=False."
-        )
+        raise ValueError(f"{cause} Pass date_format={swapped!r} or date_format={spelling!r}, or timestamp=False.")
     return bool(day_first)

@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.data.ids import encode, made_distinct
-from rrecpy.reading.entries import Entries, counted, is_positive
+from rrecpy.reading.entries import Entries
 from rrecpy.reading.layout import has_row_labels
-from rrecpy.reading.numbers import refuse, shown, to_numbers
+from rrecpy.reading.numbers import counted, refuse, rough_numbers, shown, to_numbers
 from rrecpy.reading.options import Options
 from rrecpy.reading.roles import find_column
-from rrecpy.reading.table import Table
+from rrecpy.reading.table import Sparse, Table
 from rrecpy.runtime.values import Array
 
 _TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
+_LONGEST_AXIS = 50_000_000
 _NOT_NUMBERS = "The matrix includes text or infinity"
 
 
@@ -59,22 +60,33 @@ def wide_entries(table: Table, layout: str, options: Options) -> Entries:
     return _finished(entries, layout, options)
 
 
-def sparse_entries(matrix: Any, options: Options) -> Entries:
+def sparse_entries(sparse: Sparse, options: Options) -> Entries:
     """The stored cells of a SciPy matrix. A stored 0 is a rating, unless it is below the declared scale."""
+    matrix, notes = sparse.matrix, [*sparse.notes, "Sparse matrix."]
     if options.layout == "long" or options.columns or matrix.ndim != 2:
         raise ValueError("A sparse matrix must have users and items on its two axes; it has no long layout.")
+    if max(matrix.shape) > max(_LONGEST_AXIS, matrix.nnz):
+        raise ValueError(
+            f"The matrix has shape {matrix.shape}; the limit is {_LONGEST_AXIS:,} a side. Give its entries as a long "
+            "table of user, item and rating, which needs no place for unused ids."
+        )
     cells = matrix.tocoo()
-    users, items = (pd.Index(np.arange(length)) for length in cells.shape)
+    users, items = (
+        _axis(labels, "user or item", False, notes)
+        if np.size(labels) == size and labels is not None
+        else pd.Index(np.arange(size) + sparse.first_id)
+        for labels, size in zip(sparse.labels, cells.shape, strict=True)
+    )
 
     def locate(entry: int) -> str:
         return f"row {cells.row[entry]}, column {cells.col[entry]} (counting from 0)"
 
-    values = to_numbers(pd.Series(cells.data), options)
-    entries = Entries(cells.row, cells.col, values, users, items, locate, notes=("Sparse matrix.",))
+    values = rough_numbers(pd.Series(cells.data))
+    entries = Entries(cells.row, cells.col, values, users, items, locate, notes=(*notes,))
     refuse(np.isinf(values), _NOT_NUMBERS, lambda entry: f"at {locate(entry)}", "Correct or remove them.")
     entries = entries.dropping(np.isnan(values), "left empty")
     # Block formats pad with zeros that nobody stored.
-    if (options.scale.minimum or 0) > 0 or matrix.format == "bsr":
+    if (options.minimum or 0) > 0 or matrix.format == "bsr":
         entries = entries.dropping(entries.values == 0, "of 0, taken for 'not rated'")
     return _finished(entries, options.layout or "wide", options)
 
@@ -93,7 +105,7 @@ def _matrix(table: Table, columns: list[int], options: Options) -> Array:
         matrix = cells.to_numpy(np.float64, na_value=np.nan)
     else:
         flat = pd.Series(cells.to_numpy(object).ravel(), dtype=object)
-        matrix = to_numbers(flat, options).reshape(cells.shape)
+        matrix = to_numbers(flat, options.missing, options.decimal).reshape(cells.shape)
 
     def describe(cell: int) -> str:
         row, column = divmod(cell, len(columns))
@@ -129,15 +141,12 @@ def _axis(labels: Any, what: str, written: bool, notes: list[str]) -> pd.Index:
 
 
 def _zero_is_unrated(matrix: Array, filled: Array, options: Options) -> bool:
-    scale = options.scale
-    if 0 in options.missing or (scale.minimum or 0) > 0:
+    if 0 in options.missing or (options.minimum or 0) > 0:
         return True
-    if options.missing or not (matrix == 0).any():
+    if options.missing or not filled.all() or not (matrix == 0).any():
         return False
-    if not filled.all():
-        return False
-    undeclared = scale.minimum is None and scale.maximum is None
-    if (undeclared and matrix.min() >= 0) or (options.binary and not is_positive(np.zeros(1), options)[0]):
+    undeclared = options.minimum is None and options.maximum is None
+    if (undeclared and matrix.min() >= 0) or (options.binary and options.least > 0):
         return True
     raise ValueError(
         "This matrix has zeros and no empty cell, so 0 could be a rating or mean 'not rated'. Pass missing=0 "

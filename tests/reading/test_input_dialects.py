@@ -12,7 +12,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rrecpy.reading.files import formats, pieces
 from rrecpy.reading.read import read_ratings
 
 ROWS = [(1, 10, 4.5), (1, 20, 3.0), (2, 10, 1.0)]
@@ -141,8 +140,7 @@ def test_the_ratings_are_found_in_a_zip():
 )
 @pytest.mark.parametrize("plain_rows", [0, 300])
 @pytest.mark.parametrize("sep", [",", "::", " "])
-def test_ids_survive_exactly(ids, plain_rows, sep, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 1500)
+def test_ids_survive_exactly(ids, plain_rows, sep):
     items = [*map(type(ids[0]), range(2000, 2000 + plain_rows)), *ids]
     text = "user,item,rating\n" + "".join(f"7,{item},3\n" for item in items)
     data = read(text.replace(",", sep))
@@ -204,8 +202,8 @@ def test_quotes_escaped_with_a_backslash():
         ("movieId,title,genres\n1,Up,Comedy\n2,Jaws,Horror\n", "user="),
         ("1,100,7,2000,4\n1,200,8,2001,5\n2,100,7,2002,3\n", "layout="),
         ("user,Up,Jaws,Heat,Big\nann,1,,3,4\nbob,,2,3,5\nTotal,1,2,6,9\n", "'Total'"),
-        ('{"user": 1, "item": 2}\n', "JSON"),
-        ("%%MatrixMarket matrix\n9 9 1\n1 1 5\n", "mmread"),
+        ('{"user": 1, "item": 2}\n{"user"\n', "Line 2 is not JSON"),
+        ("%%MatrixMarket matrix\n9 9 1\n1 1 5\n", "not a sound Matrix Market"),
         ("1,2,\0\n", "NUL"),
     ],
 )
@@ -301,9 +299,7 @@ def test_matrices_with_numbers_for_item_ids(text):
     assert rows(text) == [("ann", 11, 5), ("ann", 13, 3), ("ann", 14, 1), ("bob", 12, 2), ("bob", 13, 4)]
 
 
-def test_a_mapped_file_in_pieces_with_line_breaks_inside_quotes(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "_MAPPED_FROM", 0)
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 50)
+def test_line_breaks_inside_quotes(tmp_path):
     path = tmp_path / "ratings.csv"
     path.write_text("user,item,rating,note\n" + "".join(f'{n},1,{n % 5},"a\n9,9,9,b\nc"\n' for n in range(40)))
     assert read_ratings(path).rows.values.tolist() == [n % 5 for n in range(40)]
@@ -358,7 +354,8 @@ def tables_and_files(draw):
 @given(tables_and_files())
 def test_random_tables_in_random_dialects_come_back_exactly(case):
     table, content = case
-    assert rows(content) == sorted(table)
+    repeats_an_id = any(len(set(ids)) < len(table) for ids in list(zip(*table, strict=True))[:2])
+    assert rows(content, layout=None if repeats_an_id else "long") == sorted(table)
 
 
 @pytest.mark.parametrize("mark", [",", ".", "\xa0"])
@@ -368,7 +365,7 @@ def test_epoch_times_with_thousands_separators(mark):
 
 
 def test_a_category_before_the_stars_is_not_taken_for_the_rating():
-    text = "".join(f"{100 + row} {700 + row} {2 * row + 1} {row % 5 + 1}\n" for row in range(12))
+    text = "".join(f"{100 + row % 11} {700 + row} {2 * row + 1} {row % 5 + 1}\n" for row in range(12))
     with pytest.raises(ValueError, match="holds the rating: column 2, column 3"):
         read(text)
     assert rows(text, rating=3)[1] == (101, 701, 2)

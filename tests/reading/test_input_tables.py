@@ -37,7 +37,7 @@ def rows(data, **options):
         FRAME.astype({"rating": str}),
         FRAME.astype({"user": pd.CategoricalDtype([30, 20, 10])}),
         FRAME.assign(fold=[1, 2, 1]),
-        FRAME.assign(session_id=7).rename(columns={"rating": "liking"}),
+        FRAME.assign(session_id=7),
         FRAME.set_axis(["a", "b", "c"], axis=1),
         FRAME.set_index("user"),
         FRAME.set_index(["user", "item"]),

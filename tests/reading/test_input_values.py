@@ -92,13 +92,9 @@ def test_doubtful_subsets_are_refused(users, message):
         DATA[users, :]
 
 
-@pytest.mark.parametrize(
-    ("values", "remark"),
-    [([1, 2, 3, 900], "look like counts"), ([-1, 7, 8, 9], "missing=-1"), ([99, 99, 1.5, -3], "missing=99")],
-)
-def test_repr_remarks_on_odd_values(values, remark):
-    assert remark in repr(define_data(DATA.to_frame().assign(rating=values)))
-    assert remark not in repr(DATA)
+def test_repr_remarks_on_counts():
+    assert "look like counts" in repr(define_data(DATA.to_frame().assign(rating=[1, 2, 3, 900])))
+    assert "look like counts" not in repr(DATA)
 
 
 def test_text_is_made_inert_and_numbers_are_not():

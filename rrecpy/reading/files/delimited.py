@@ -1,66 +1,102 @@
 """Delimited text as a table, with ids kept as they were written."""
 
 import re
+import tempfile
+import warnings
+from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rrecpy.reading.files.header import HEAD_ROWS, Row, find_start, names_ids, usual_width
-from rrecpy.reading.files.hints import Hints
-from rrecpy.reading.files.pieces import QUOTE_THEM, Body, too_many
-from rrecpy.reading.files.separator import SPACES, STAND_IN, find_separator, split_rows
-from rrecpy.reading.files.text import Content, Text, as_text
+from rrecpy.reading.files.header import Row, find_start, names_ids, usual_width
+from rrecpy.reading.files.separator import SPACES, STAND_IN, delimiter, find_separator, split_rows
+from rrecpy.reading.files.text import HEAD_ROWS, head, lines
 from rrecpy.reading.numbers import GROUPED, refuse
+from rrecpy.reading.options import Options
 from rrecpy.reading.table import EMPTY, Table, blank
+from rrecpy.runtime.jit import kernel
+from rrecpy.runtime.values import Array
 
 # Files with tabs often quote nothing, so a cell such as "Heroes" (live) owns its quotes.
 _QUOTED_WORDS = re.compile(rb'"(?<![^\t\n]")[^"\t\n]+"(?!") *[^\s][^\t\r\n]*')
-_PLAIN_NUMBER = re.compile(r"(-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?)?")
+_PLAIN_NUMBER = re.compile(r"(?!-0$)(-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?)?")
+# Before version 3.1, pandas gets the last bit of a long decimal right only when asked.
+_EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 
 
-def read_delimited(content: Content, hints: Hints) -> Table:
-    """The table in a text file."""
-    text, sep = _with_separator(as_text(content, hints.encoding), hints.sep)
-    head = list(islice(split_rows(text.lines(), sep), HEAD_ROWS))
-    start = find_start([cells for _, cells in head], hints)
-    rows = [cells for _, cells in head[start.row :]]
+def read_delimited(content: bytes, options: Options) -> Table:
+    """The table in a text."""
+    sep = {r"\s+": SPACES, r"\t": "\t"}.get(options.sep or "", options.sep) or find_separator(head(content))
+    quoted, mark = b'"' in content, delimiter(sep)
+    content = content if mark == sep else content.replace(sep.encode(), mark.encode())
+    content = _with_standard_quotes(content, mark) if quoted else content
+    top = head(content)
+    split = list(islice(split_rows(top, mark), HEAD_ROWS))
+    start = find_start([cells for _, cells in split], options)
+    rows = [cells for _, cells in split[start.row :]]
     if not any(map(any, rows)):
         raise ValueError(EMPTY)
-    skipped = head[start.row][0]
-    names = _with_corner(start.names, rows, next(islice(text.lines(), skipped, None)))
-    width = usual_width(rows) if names is None else len(names)
-    body = Body(text, sep, skipped, max(width, *map(len, rows)), _has_long_decimals(rows))
-    textual = set(range(body.width)) if hints.options.decimal == "," else _text_columns(rows, sep)
-    cells, padded = body.parse(textual)
-    for column in range(width, body.width):
-        refuse(~blank(cells.pop(column)), too_many(width), lambda row: f"at {body.locate(row)}", QUOTE_THEM)
+    skipped = split[start.row][0]
+    names = _with_corner(start.names, rows, top[skipped])
+    width, widest = usual_width(rows) if names is None else len(names), max(map(len, rows))
+    body = memoryview(content)[len("".join(top[:skipped]).encode()) :]
+
+    def numbered_rows() -> Iterator[tuple[int, Row]]:
+        """This reads the text again, so it serves only to explain errors."""
+        return ((skipped + at + 1, cells) for at, cells in split_rows(islice(lines(content), skipped, None), mark))
+
+    def locate(row: int) -> str:
+        return next((f"line {line}" for line, _ in islice(numbered_rows(), row, None)), f"data row {row + 1}")
+
+    def parse(as_text: set[int]) -> pd.DataFrame:
+        dialect = {"sep": r"\s+" if mark == SPACES else mark, "skipinitialspace": b" " in content}
+        try:
+            cells = parse_csv(body, max(width, widest), dict.fromkeys(as_text, str), **dialect)
+        except pd.errors.ParserError as error:
+            raise _unsplittable(numbered_rows(), width, str(error)) from None
+        if not all(blank(cells.pop(column)).all() for column in range(width, widest)):
+            raise _unsplittable(numbered_rows(), width)
+        return cells
 
     def exact(columns: list[int]) -> list[pd.Series]:
-        kept = all(column in textual or (cells[column].dtype == np.int64 and not padded) for column in columns)
-        source = cells if kept else body.parse(textual | set(columns))[0]
-        return [_checked_ids(source[column], body) for column in columns]
+        numeric = [cells[column] for column in columns if column not in textual]
+        lossy = any(ids.dtype != np.int64 for ids in numeric)
+        lossy = lossy or (bool(numeric) and _has_padded_integers(np.frombuffer(body, np.uint8), ord(mark)))
+        source = parse(textual | set(columns)) if lossy else cells
+        return [_unquoted(source[column], sep, table) if quoted else source[column] for column in columns]
 
-    header, notes = None if names is None else pd.Index(names), (*text.notes, *start.notes)
-    return Table(cells, header, body.locate, written=True, records=True, exact=exact, notes=notes)
+    if any(any(row[width:]) for row in rows):
+        raise _unsplittable(numbered_rows(), width)
+    # Where semicolons separate, a point may be a thousands separator.
+    textual = {
+        column
+        for row in rows
+        for column, cell in enumerate(row)
+        if options.decimal == "," or not _PLAIN_NUMBER.fullmatch(cell) or (sep == ";" and GROUPED["."].fullmatch(cell))
+    }
+    cells, header = parse(textual), None if names is None else pd.Index(names)
+    table = Table(cells, header, locate, written=True, records=True, exact=exact, notes=start.notes)
+    return table
 
 
-def _with_separator(text: Text, sep: str | None) -> tuple[Text, str]:
-    """The separator, and the text with whatever parsers cannot take rewritten."""
-    lines = list(islice(filter(str.strip, text.lines()), 2 * HEAD_ROWS))
-    if not lines:
-        raise ValueError(EMPTY)
-    sep = {r"\s+": SPACES, r"\t": "\t"}.get(sep, sep) if sep else find_separator(lines)
-    content = text.content
-    if len(sep.encode()) > 2:
-        content, sep = bytes(content).replace(sep.encode(), STAND_IN.encode()), STAND_IN
-    escaped_end = rb'\\""(%s|\r?$)' % re.escape(sep.encode())
-    if text.quoted and content.find(b"\\") >= 0 and re.search(escaped_end, content, re.MULTILINE):
+def parse_csv(body: bytes | memoryview, width: int, types: dict[int, Any], **dialect: Any) -> pd.DataFrame:
+    """Rows without a header, in which only an empty cell is missing."""
+    # pandas uses every core only on a file, which it maps. Nobody can rewrite a private copy meanwhile.
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        (copy := Path(folder, "rows")).write_bytes(body)
+        cells = {"names": range(width), "dtype": types or None, "keep_default_na": False, "na_values": [""]}
+        return pd.read_csv(copy, **cells, **dialect, **_EXACT)
+
+
+def _with_standard_quotes(content: bytes, mark: str) -> bytes:
+    if b"\\" in content and re.search(rb'\\""(%s|\r?$)' % re.escape(mark.encode()), content, re.MULTILINE):
         # Quotes inside values are escaped with a backslash here, where the standard doubles them.
         content = re.sub(rb'\\([\\"])', lambda found: b'""' if found[1] == b'"' else b"\\", content)
-    if text.quoted and sep == "\t":
-        content = _QUOTED_WORDS.sub(lambda cell: b'"%s"' % cell[0].replace(b'"', b'""'), content)
-    return text._replace(content=content), sep
+    return _QUOTED_WORDS.sub(lambda cell: b'"%s"' % cell[0].replace(b'"', b'""'), content) if mark == "\t" else content
 
 
 def _with_corner(names: Row | None, rows: list[Row], first_line: str) -> Row | None:
@@ -71,32 +107,38 @@ def _with_corner(names: Row | None, rows: list[Row], first_line: str) -> Row | N
     return ["", *names] if are_row_names and (first_line.startswith('"') or not names_ids(names)) else names
 
 
-def _text_columns(rows: list[Row], sep: str) -> set[int]:
-    """The columns that the first rows already show not to be plain numbers."""
-    # Where semicolons separate, a point may be a thousands separator.
-    return {
-        column
-        for row in rows
-        for column, cell in enumerate(row)
-        if not _PLAIN_NUMBER.fullmatch(cell) or (sep == ";" and GROUPED["."].fullmatch(cell))
-    }
-
-
-def _has_long_decimals(rows: list[Row]) -> bool:
-    """Whether numbers have more digits than the parser's quick conversion gets exactly right."""
-    return any(len(cell) > 15 and "." in cell and _PLAIN_NUMBER.fullmatch(cell) for row in rows for cell in row)
-
-
-def _checked_ids(ids: pd.Series, body: Body) -> pd.Series:
+def _unquoted(ids: pd.Series, sep: str, table: Table) -> pd.Series:
     """Ids with any separator inside their quotes restored, unless a stray quote swallowed lines into one."""
-    if not body.text.quoted or ids.dtype.kind != "O":
+    if ids.dtype.kind != "O":
         return ids
     codes, distinct = pd.factorize(ids)
-    texts = [text.replace(f"{STAND_IN} ", body.sep) for text in distinct.tolist()]
-    refuse(
-        np.array([*("\n" in text for text in texts), False])[codes],
-        "Some ids run over several lines, as after a quote that is not closed",
-        lambda row: f"at {body.locate(row)}",
-        "Close or remove the quote.",
-    )
+    texts = [text.replace(STAND_IN, sep) for text in distinct.tolist()]
+    problem = "Some ids run over several lines, as after a quote that is not closed"
+    refuse(np.array([*("\n" in text for text in texts), False])[codes], problem, table.at, "Close or remove the quote.")
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(texts, dtype=object)))
+
+
+def _unsplittable(rows: Iterator[tuple[int, Row]], width: int, cause: str = "") -> ValueError:
+    line, long = 1, []
+    for line, cells in rows:
+        long += [line] * any(cells[width:])
+    if not long and "EOF inside string" in cause:
+        return ValueError(f"A quote opens at or just after line {line} and is never closed. Close or remove it.")
+    where = f"{len(long):,} in all, the first at line {long[0]}" if long else cause.strip()
+    return ValueError(
+        f"Some rows have more than the table's {width} values: {where}. Put quotes around values that contain the "
+        "separator, or pass the right one as sep=. If each line is a user and their items, pass format='adjacency'."
+    )
+
+
+@kernel
+def _has_padded_integers(text: Array, mark: int) -> bool:
+    """Whether any cell starts like 007, +7 or -0, which parse to integers that print otherwise."""
+    found, before, first, second, third = False, text[:-3], text[1:], text[2:], text[3:]
+    for at in range(len(before)):
+        # Line ends, spaces and quotes all come at or before the quote in ASCII. 07: is an hour.
+        starts = (before[at] == np.uint8(mark)) | (before[at] <= ord('"'))
+        zero = (first[at] == ord("0")) & (second[at] >= ord("0")) & (second[at] <= ord("9")) & (third[at] != ord(":"))
+        minus_zero = (first[at] == ord("-")) & (second[at] == ord("0")) & (third[at] != ord("."))
+        found |= starts & (zero | minus_zero | (first[at] == ord("+")))
+    return found

@@ -1,141 +1,104 @@
-"""Unpacking a file and handing it to the library for its format, which its first bytes tell."""
+"""Telling a file's format from its content, and handing it to the reader for that."""
 
 import bz2
 import gzip
 import io
 import lzma
-import mmap
 import os
-import warnings
+import re
 import zipfile
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from rrecpy.reading.files.archives import choose, require_within_limit, unpacked
 from rrecpy.reading.files.delimited import read_delimited
-from rrecpy.reading.files.header import HEAD_ROWS, find_start, names_ids
-from rrecpy.reading.files.hints import Hints
-from rrecpy.reading.files.lists import read_lists
-from rrecpy.reading.files.text import Content
-from rrecpy.reading.table import EMPTY, Table, as_table
+from rrecpy.reading.files.lists import NCF_LINE, are_adjacency_lists, read_lists
+from rrecpy.reading.files.matrices import read_matrix_market, read_npz, read_r
+from rrecpy.reading.files.records import read_json, read_netflix, with_amazon_names
+from rrecpy.reading.files.text import as_utf8, head
+from rrecpy.reading.files.workbook import read_workbook
+from rrecpy.reading.options import Options
+from rrecpy.reading.table import Sparse, Table, as_table
 from rrecpy.runtime.checks import import_extra
 
 _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
-    b"\xfd7zXZ": lzma.open,
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
 }
-# Mapping a large file spares a copy that would take a good part of the time to parse it.
-_MAPPED_FROM = 1 << 24
 _R_STARTS = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0", b"A\n2\n", b"A\n3\n")
-_FOREIGN = {
-    b"\xd0\xcf\x11\xe0": "This is an old or encrypted Excel file. Save it as .xlsx or .csv.",
-    b"%%MatrixMarket": "This is a Matrix Market file. Use define_data(scipy.io.mmread(path)).",
-    b'{"': "This is JSON. Load it with pandas.read_json and pass the frame to define_data.",
-    b'[{"': "This is JSON. Load it with pandas.read_json and pass the frame to define_data.",
+_TEXT_STARTS = {
+    "matrix_market": rb"%%MatrixMarket",
+    "jsonl": rb"\s*(\[\s*)?{\s*[\"']",
+    "netflix": rb"\s*\d+: *\r?\n\s*\d",
+}
+_TEXT_READERS: dict[str | None, Callable[[bytes, Options], Table | Sparse]] = {
+    "adjacency": read_lists,
+    "jsonl": read_json,
+    "matrix_market": read_matrix_market,
+    "netflix": read_netflix,
 }
 
 
-def parse_file(path: Any, hints: Hints) -> Table:
-    """The table in a file, given as a path or already open."""
+def parse_file(path: Any, options: Options, candidates: bool = False) -> Table | Sparse:
+    """What a file holds, given as a path or already open. Only `candidates` may be NCF's lists."""
     if isinstance(path, str | os.PathLike):
-        file = Path(path).expanduser()
-        if file.is_dir():
+        if (file := Path(path).expanduser()).is_dir():
             raise IsADirectoryError(f"{file} is a folder. Give the path of the ratings file in it.")
-        return _parse(_content(file), hints)
-    if not hasattr(path, "read"):
+        content = file.read_bytes()
+    elif not hasattr(path, "read"):
         raise TypeError(f"Expected a path, not {type(path).__name__}. For data in memory, call define_data.")
-    content = path.read()
-    if isinstance(content, str):
-        return _parse(content.encode(), replace(hints, encoding="utf-8"))
-    return _parse(content, hints)
+    elif isinstance(content := path.read(), str):
+        content, options = content.encode(), replace(options, encoding="utf-8")
+    return _parse(content, options, candidates, len(content))
 
 
-def _content(file: Path) -> Content:
-    with file.open("rb") as stream:
-        if file.stat().st_size > _MAPPED_FROM:
-            with suppress(OSError):  # Not every file system can map a file.
-                return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        return stream.read()
-
-
-def _parse(content: Content, hints: Hints) -> Table:
-    opening = content[:40]
+def _parse(content: bytes, options: Options, candidates: bool, file_size: int) -> Table | Sparse:
     try:
         for start, opener in _COMPRESSIONS.items():
-            if opening.startswith(start):
-                with opener(io.BytesIO(content)) as stream:
-                    return _parse(stream.read(), hints)
-        if opening.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            return _zip(bytes(content), hints)
+            if re.match(start, content):
+                content = unpacked(opener(io.BytesIO(content)), file_size)
+        if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            sizes = {entry.filename: entry.file_size for entry in archive.infolist() if not entry.is_dir()}
+            if "xl/workbook.xml" in sizes or (sizes and all(name.endswith(".npy") for name in sizes)):
+                require_within_limit(sum(sizes.values()), file_size)
+                return read_workbook(content, options) if "xl/workbook.xml" in sizes else read_npz(content)
+            files = [name for name in sizes if not Path(name).name.lower().startswith((".", "readme", "licen"))]
+            name = choose(files, options.member, "file")
+            require_within_limit(sizes[name], file_size)
+            # Asking for no more than the declared size also stops an entry that understates it.
+            found = _parse(archive.open(name).read(sizes[name]), replace(options, member=None), candidates, file_size)
+            return replace(found, notes=(f"Read {name!r} from the zip.", *found.notes))
     # XML parsers raise a kind of SyntaxError for a broken workbook.
-    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, SyntaxError) as error:
+    except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile, SyntaxError) as error:
         raise ValueError(f"The compressed file is damaged or incomplete ({error}). Get it again.") from error
-    if hints.format == "adjacency" or (hints.format == "candidates" and opening.startswith(b"(")):
-        return read_lists(content, hints)
-    if opening.startswith(b"PAR1") and content[-4:] == b"PAR1":
-        return as_table(import_extra("pyarrow.parquet", "parquet").ParquetFile(io.BytesIO(content)).read())
-    if opening.startswith(_R_STARTS):
-        return _r_object(bytes(content), hints)
-    for start, advice in _FOREIGN.items():
-        if b"".join(opening.split()).startswith(start):
-            raise ValueError(advice)
-    return read_delimited(content, hints)
-
-
-def _zip(content: bytes, hints: Hints) -> Table:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if "xl/workbook.xml" in archive.namelist():
-            return _workbook(content, hints)
-        files = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
-        clutter = (".", "readme", "licen")
-        name = hints.choose([name for name in files if not Path(name).name.lower().startswith(clutter)], "file")
-        table = _parse(archive.read(name), replace(hints, member=None))
-    return replace(table, notes=(f"Read {name!r} from the zip.", *table.notes))
-
-
-def _workbook(content: bytes, hints: Hints) -> Table:
-    import_extra("openpyxl", "excel")
-    sheets = pd.read_excel(io.BytesIO(content), None, header=None, dtype=object, na_filter=False)
-    heads = {
-        name: [[str(cell).strip() for cell in row] for row in grid[:HEAD_ROWS].to_numpy()]
-        for name, grid in sheets.items()
-        if not grid.empty
-    }
-    if not heads:
-        raise ValueError(EMPTY)
-    likely = [name for name, head in heads.items() if hints.member is None and any(map(names_ids, head))]
-    name = hints.choose(likely or list(heads), "sheet")
-    start = find_start(heads[name], hints)
-    return Table(
-        sheets[name][start.row :].reset_index(drop=True),
-        None if start.names is None else pd.Index(start.names),
-        lambda row: f"row {start.row + row + 1} of sheet {name!r}",
-        written=True,
-        records=True,
-        notes=(f"Read sheet {name!r}.", *start.notes),
+    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+        parquet = import_extra("pyarrow.parquet", "parquet").ParquetFile(io.BytesIO(content))
+        require_within_limit(4 * parquet.metadata.num_rows * parquet.metadata.num_columns, file_size)
+        return as_table(parquet.read())
+    if content.startswith(_R_STARTS):
+        return read_r(content, options)
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise ValueError("This is an old or encrypted Excel file. Save it as .xlsx or .csv.")
+    if options.format == "npz":
+        return read_npz(content)
+    content, notes = as_utf8(content, options.encoding)
+    reader = _TEXT_READERS.get(options.format or _text_format(content, options, candidates))
+    found = (
+        reader(content, options) if reader else with_amazon_names(read_delimited(content, options).trimmed(), options)
     )
+    return replace(found, notes=(*notes, *found.notes))
 
 
-def _r_object(content: bytes, hints: Hints) -> Table:
-    rdata = import_extra("rdata", "r")
-    with warnings.catch_warnings():
-        # It warns of each R class that it reads as the parent class, such as a tibble as a data frame.
-        warnings.simplefilter("ignore", UserWarning)
-        is_workspace = content.startswith(b"RD")
-        parsed = rdata.parser.parse_data(content, extension=".rda" if is_workspace else ".rds")
-        found = rdata.conversion.convert(parsed)
-    objects = found if is_workspace else {"": found}
-    tables = {str(name): value for name, value in objects.items() if getattr(value, "ndim", 0) == 2}
-    if not tables:
-        raise ValueError("The R file holds no matrix or data frame. In R, save one: saveRDS(as.matrix(x), f).")
-    value = tables[hints.choose(list(tables), "object")]
-    if isinstance(value, pd.DataFrame):
-        return as_table(value)
-    # R counts from 1, and a matrix's unlabelled users and items are known there by those numbers.
-    return replace(as_table(value), first_id=1)
+def _text_format(content: bytes, options: Options, candidates: bool) -> str | None:
+    for name, start in _TEXT_STARTS.items():
+        if re.match(start, content[:1000]):
+            return name
+    if (is_ncf := NCF_LINE.match(content[:100].decode(errors="ignore").lstrip())) and not candidates:
+        raise ValueError("These are NCF's lists of items to rank, not ratings. Read them with read_candidates.")
+    undeclared = not (options.layout or options.columns or options.header)
+    return "adjacency" if is_ncf or (undeclared and are_adjacency_lists(head(content))) else None

@@ -3,13 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
-from rrecpy.reading.entries import counted
-from rrecpy.reading.files.hints import Hints
 from rrecpy.reading.names import is_row_label, role_of
-from rrecpy.reading.numbers import NOT_GIVEN, NUMBER, shown
+from rrecpy.reading.numbers import NOT_GIVEN, NUMBER, counted, shown
+from rrecpy.reading.options import Options
 from rrecpy.reading.table import EMPTY
 
-HEAD_ROWS = 200
 Row = list[str]
 
 
@@ -31,7 +29,7 @@ def usual_width(rows: list[Row]) -> int:
     return Counter(len(row) for row in reversed(rows) if any(row)).most_common(1)[0][0]
 
 
-def find_start(rows: list[Row], hints: Hints) -> Start:
+def find_start(rows: list[Row], options: Options) -> Start:
     """Skip titles and comments, then tell a header from a first row of data."""
     filled = [index for index, row in enumerate(rows) if any(row)]
     if not filled:
@@ -42,23 +40,18 @@ def find_start(rows: list[Row], hints: Hints) -> Start:
     marked = [index for index in filled if rows[index][0] in ("#", "%")]
     comments = marked if len(marked) > 1 else []
     untitled = [index for index in filled if index not in comments and not _is_title(rows[index], widths)] or filled
-    named = [index for index in filled[:30] if names_ids(rows[index]) and hints.header is not False]
+    named = [index for index in filled[:30] if names_ids(rows[index]) and options.header is not False]
     # A title such as "User ratings, by movie" can pass for names, but is seldom as wide as the table.
     first = min(named, key=lambda index: len(rows[index]) not in widths) if named else untitled[0]
-    if first > untitled[0] and _mostly_numbers(rows[untitled[0]]):
+    if first > untitled[0] and sum(bool(NUMBER.fullmatch(cell)) for cell in rows[untitled[0]]) >= 2:
         first = untitled[0]  # Names below data are a repeated header, which is reported where it stands.
     body = [rows[index] for index in filled if index > first]
     if rows[first][0] in ("#", "%") and len(rows[first]) == width + 1:
         rows = [*rows[:first], rows[first][1:]]  # Names in a comment, as NumPy's savetxt writes them.
-    has_header = _is_header(rows[first], body, hints) if hints.header is None else hints.header
-    notes = []
-    if titles := [" ".join(filter(None, rows[index])) for index in filled if index < first]:
-        notes.append(f"Skipped {counted(len(titles), 'line')} above the table, from {shown(titles[0])}.")
-    return Start(first + has_header, rows[first] if has_header else None, (*notes,))
-
-
-def _mostly_numbers(row: Row) -> bool:
-    return sum(bool(NUMBER.fullmatch(cell)) for cell in row) >= 2
+    has_header = _is_header(rows[first], body, options) if options.header is None else options.header
+    titles = [" ".join(filter(None, rows[index])) for index in filled if index < first]
+    notes = (f"Skipped {counted(len(titles), 'line')} above the table, from {shown(titles[0])}.",) if titles else ()
+    return Start(first + has_header, rows[first] if has_header else None, notes)
 
 
 def _fitting_widths(rows: list[Row], width: int) -> set[int]:
@@ -79,14 +72,12 @@ def _is_title(row: Row, widths: set[int]) -> bool:
     return len(cells) == 1 or not fits or is_prose
 
 
-def _is_header(row: Row, body: list[Row], hints: Hints) -> bool:
-    marks = NOT_GIVEN | set(hints.options.missing)
+def _is_header(row: Row, body: list[Row], options: Options) -> bool:
+    marks = NOT_GIVEN | set(options.missing)
     columns = [[cells[at] for cells in body if at < len(cells)] for at in range(min(len(row), 50))]
     words = [cell.lower() not in marks and not NUMBER.fullmatch(cell) for cell in row]
-    chosen = [name for name in hints.options.columns.values() if isinstance(name, str)]
-    if chosen or names_ids(row):
-        return True
-    if _numbers_the_columns(row, body):
+    chosen = [name for name in options.columns.values() if isinstance(name, str)]
+    if chosen or names_ids(row) or _numbers_the_columns(row, body):
         return True
     if any(word and cell in column for word, cell, column in zip(words, row, columns, strict=False)):
         return False
@@ -95,7 +86,7 @@ def _is_header(row: Row, body: list[Row], hints: Hints) -> bool:
         return True
     if any(role_of(cell) and len(cell) > 1 for cell in row) and not any(map(NUMBER.fullmatch, row)):
         return True
-    return _labels_a_matrix(row, body, hints.options.layout)
+    return _labels_a_matrix(row, body, options.layout)
 
 
 def _holds_numbers(column: Row, marks: frozenset[str]) -> bool:

@@ -4,8 +4,10 @@ import csv
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice
 
-from rrecpy.reading.files.header import HEAD_ROWS, Row, names_ids, usual_width
+from rrecpy.reading.files.header import Row, names_ids, usual_width
+from rrecpy.reading.files.text import HEAD_ROWS
 from rrecpy.reading.numbers import NUMBER
+from rrecpy.reading.table import EMPTY
 
 SPACES = " "
 # Parsers take one character, so a longer separator is replaced by this one.
@@ -29,7 +31,7 @@ def split_rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, Row]]:
     try:
         for cells in reader:
             if len(cells) > 1 or "".join(cells).strip(" \t"):
-                yield before, [cell.replace(STAND_IN, sep).strip() for cell in cells]
+                yield before, [cell.strip() for cell in cells]
             before = reader.line_num
     except csv.Error:
         return
@@ -37,11 +39,13 @@ def split_rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, Row]]:
 
 def find_separator(lines: list[str]) -> str:
     """The separator that makes the most sense of a file's first lines."""
+    if not (lines := list(islice(filter(str.strip, lines), 2 * HEAD_ROWS))):
+        raise ValueError(EMPTY)
     splits = {
         sep: [cells for _, cells in islice(split_rows(lines, sep), HEAD_ROWS) if any(cells)]
         for sep in (*_CANDIDATES, SPACES)
     }
-    usable = {sep: rows for sep, rows in splits.items() if rows and _splits_data(rows)}
+    usable = {sep: rows for sep, rows in splits.items() if rows and (usual_width(rows) > 1 or _merit(rows)[0])}
     # Spaces also occur inside values and around other separators, so they count only as a last resort.
     if SPACES in usable and len(usable) > 1 and not _spaces_compete(usable):
         del usable[SPACES]
@@ -51,10 +55,6 @@ def find_separator(lines: list[str]) -> str:
             "item in each row; pass sep= if another separator is between them."
         )
     return max(usable, key=lambda sep: _merit(usable[sep]))
-
-
-def _splits_data(rows: list[Row]) -> bool:
-    return usual_width(rows) > 1 or any(map(names_ids, rows[:30]))
 
 
 def _merit(rows: list[Row]) -> tuple[bool, int, int]:

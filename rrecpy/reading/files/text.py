@@ -1,31 +1,13 @@
-"""A file's bytes as UTF-8 with line feeds, copied only if they are not that already."""
+"""A file's bytes as UTF-8, and its lines."""
 
-import mmap
+import io
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import islice
 
-import numpy as np
-
-from rrecpy.runtime.blocks import in_blocks
-
-Content = bytes | mmap.mmap
+HEAD_ROWS = 200
+_HEAD_BYTES = 1 << 22
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-
-
-class Text(NamedTuple):
-    """The bytes, whether they hold any quote, and a note if their encoding was a guess."""
-
-    content: Content
-    quoted: bool
-    notes: tuple[str, ...] = ()
-
-    def lines(self) -> Iterator[str]:
-        """Each line with its ending."""
-        start = 0
-        while start < len(self.content):
-            end = self.content.find(b"\n", start) + 1 or len(self.content)
-            yield self.content[start:end].decode()
-            start = end
 
 
 def decoded(content: bytes, encoding: str | None = None) -> tuple[str, str]:
@@ -42,27 +24,31 @@ def decoded(content: bytes, encoding: str | None = None) -> tuple[str, str]:
         raise ValueError(f"Cannot read the file as {encoding} ({error}). Pass the right encoding=.") from None
 
 
-def as_text(content: Content, encoding: str | None) -> Text:
-    """Decode a file and even out its line ends."""
-    notes = []
-    if encoding or np.frombuffer(content, np.uint8).max(initial=0) > 127:
-        text, used = decoded(bytes(content), encoding)
+def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
+    """The text, ending in a line feed, and a note if its encoding was a guess."""
+    used = "utf_8"
+    if encoding or not content.isascii():
+        text, used = decoded(content, encoding)
         content = text.encode()
-        if not encoding and not used.startswith("utf"):
-            notes.append(f"Decoded as {used}; pass encoding= if the ids look wrong.")
-    if content.find(b"\0") >= 0:
+    if b"\0" in content:
         raise ValueError(
-            "The file holds NUL bytes, so it is damaged, or in a format other than text, xlsx, Parquet and "
-            "R data, or UTF-16 without a byte-order mark. For that, pass encoding='utf-16-le'."
+            "The file holds NUL bytes, so it is damaged, or in a format that rrecpy does not read, or UTF-16 "
+            "without a byte-order mark. For that, pass encoding='utf-16-le'."
         )
-    if content.find(b"\r") >= 0 and _has_lone_return(content):
-        content = bytes(content).replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if re.search(rb"\r[^\n]", content[:_HEAD_BYTES]):
+        content = re.sub(rb"\r*\n|\r", b"\n", content)
+    notes = () if encoding or used.startswith("utf") else (f"Decoded as {used}; pass encoding= if ids look wrong.",)
     # DOS programs end a file with Ctrl-Z.
-    return Text(content[:-1] if content[-1:] == b"\x1a" else content, content.find(b'"') >= 0, (*notes,))
+    return content if content.endswith(b"\n") else content.removesuffix(b"\x1a") + b"\n", notes
 
 
-def _has_lone_return(content: Content) -> bool:
-    """Parsers take Windows line ends as they are, which spares a copy."""
-    cells = np.frombuffer(content, np.uint8)
-    own, after = cells[:-1], cells[1:]
-    return any(in_blocks(lambda at: ((own[at] == ord("\r")) & (after[at] != ord("\n"))).any(), len(own), 1 << 20))
+def lines(content: bytes) -> Iterator[str]:
+    """Each line with its ending."""
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+
+
+def head(content: bytes) -> list[str]:
+    """The first lines: enough to tell what a file is, and never many megabytes."""
+    if not (end := content.rfind(b"\n", 0, _HEAD_BYTES) + 1):
+        raise ValueError(f"The first line is over {_HEAD_BYTES >> 20} MB long. Save one rating on each line.")
+    return list(islice(lines(content[:end]), 10 * HEAD_ROWS))

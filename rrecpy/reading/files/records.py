@@ -1,0 +1,84 @@
+"""A rating on each line, in the field's own spellings: JSON Lines, Netflix's blocks and Amazon's CSV."""
+
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rrecpy.reading.files.delimited import parse_csv
+from rrecpy.reading.files.text import HEAD_ROWS
+from rrecpy.reading.names import ROLES, role_of
+from rrecpy.reading.numbers import refuse
+from rrecpy.reading.options import Options
+from rrecpy.reading.table import Table
+
+_ASIN, _REVIEWER = r"B[0-9A-Z]{9}|\d{9}[\dX]", r"A[0-9A-Z]{8,}"
+_NOT_RECORDS = "Give a JSON object for each rating. For other JSON, pass what json.load returns to define_data."
+
+
+def read_json(content: bytes, options: Options) -> Table:
+    """Objects, one on each line or all in one array. Prose and nested values are not kept."""
+    records = _records(content)
+    first = list(islice(records, HEAD_ROWS))
+    cells = [cell for record in first for cell in record.items()]
+    bulky = {key for key, value in cells if isinstance(value, dict | list) or len(str(value)) > 80}
+    keys = [key for key in dict(cells) if key not in bulky or role_of(key) or key in options.columns.values()]
+    if len(keys) < 2:
+        raise ValueError(f"The JSON has no users and items. {_NOT_RECORDS}")
+    frame = pd.DataFrame([tuple(map(record.get, keys)) for record in chain(first, records)], dtype=object)
+    return Table(frame.infer_objects(), pd.Index(keys), lambda row: f"record {row + 1}", notes=("JSON records.",))
+
+
+def _records(content: bytes) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate([content] if content[:100].lstrip().startswith(b"[") else io.BytesIO(content), 1):
+        try:
+            found = json.loads(line.decode()) if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"Line {number} is not JSON ({error}). {_NOT_RECORDS}") from None
+        for record in found if isinstance(found, list) else [found]:
+            if not isinstance(record, dict):
+                raise ValueError(f"Line {number} holds a {type(record).__name__}. {_NOT_RECORDS}")
+            yield record
+
+
+def read_netflix(content: bytes, options: Options) -> Table:
+    """Blocks of "customer,rating,date" under a line "movie:". The probe and qualifying sets lack ratings."""
+    try:
+        # A fourth cell marks the movies' lines, so that all ids parse as numbers.
+        rows = parse_csv(
+            content.replace(b":", b",,,1"), 4, {2: "category"}, skip_blank_lines=False, skipinitialspace=True
+        )
+    except pd.errors.ParserError as error:
+        raise ValueError(f"These are not Netflix's blocks ({error}). Correct that line.") from None
+    is_movie, used = rows[3].notna().to_numpy(), np.flatnonzero(rows[3].isna() & rows[0].notna())
+    blocks = np.cumsum(is_movie)[used] - 1
+    remedy = "Start each block with a line such as '1:'."
+    refuse(blocks < 0, "Some ratings are of no movie", lambda row: f"at line {used[row] + 1}", remedy)
+    cells = rows.iloc[used, :3].reset_index(drop=True).dropna(axis=1, how="all")
+    names = ["item", "user", *(["timestamp"] if "-" in str(cells.iloc[:1, 1:2].to_numpy()) else ROLES[2:])]
+    cells = pd.concat([pd.Series(rows[0][is_movie].to_numpy()[blocks]), cells], axis=1, ignore_index=True)
+    return Table(cells, pd.Index(names), lambda row: f"line {used[row] + 1}", True, notes=("Netflix's blocks.",))
+
+
+def with_amazon_names(table: Table, options: Options) -> Table:
+    """Amazon's files have no header. Those of 2018 start with the item, those of 2014 with the user."""
+    if (
+        table.names is not None
+        or table.columns not in ([0, 1, 2], [0, 1, 2, 3])
+        or {"user", "item"} & {*options.columns}
+    ):
+        return table
+
+    def holds(column: int, pattern: str) -> bool:
+        return bool(table.sample([column])[column].astype(str).str.strip().str.fullmatch(pattern).mean() > 0.9)
+
+    declared = options.format == "amazon" and not holds(0, _REVIEWER)
+    if not declared and not (holds(0, _ASIN) and holds(1, _REVIEWER)):
+        return table
+    names = pd.Index(["item", "user", "rating", "timestamp"])
+    return replace(table, names=names, notes=(*table.notes, "Amazon's order: the item comes first."))
