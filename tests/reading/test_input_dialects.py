@@ -368,4 +368,4 @@ def test_a_category_before_the_stars_is_not_taken_for_the_rating():
     text = "".join(f"{100 + row % 11} {700 + row} {2 * row + 1} {row % 5 + 1}\n" for row in range(12))
     with pytest.raises(ValueError, match="holds the rating: column 2, column 3"):
         read(text)
-    assert rows(text, rating=3)[1] == (101, 701, 2)
+    assert rows(text, rating=3)[2] == (101, 701, 2)
