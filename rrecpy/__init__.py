@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from rrecpy.algorithms.parameters import Range
 from rrecpy.algorithms.registry import Algorithm, algorithm, list_algorithms, register_algorithm
+from rrecpy.choosing.blending import blend
 from rrecpy.choosing.comparison import compare
 from rrecpy.choosing.tuning import tune
 from rrecpy.data.describe import (
@@ -22,11 +23,14 @@ from rrecpy.data.describe import (
     sparsity,
     summary,
 )
+from rrecpy.data.k_core import k_core
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.sample import sample_ratings
 from rrecpy.evaluation.predictions import eval_pred
 from rrecpy.evaluation.recommendations import eval_rec, get_auc
 from rrecpy.evaluation.single_lists import eval_ndcg, rank_score
+from rrecpy.metrics.content import calibration, diversity
+from rrecpy.metrics.registry import register_metric
 from rrecpy.models.model import Model
 from rrecpy.models.predicting import predict
 from rrecpy.models.recommending import recommend, recommend_hpr, recommend_mf
@@ -41,10 +45,14 @@ from rrecpy.reports.data_charts import data_chart, histogram
 from rrecpy.reports.list_charts import eval_chart
 from rrecpy.reports.paper import paper_table
 from rrecpy.runtime import checks as _checks
-from rrecpy.splits.folds import EvalModel
+from rrecpy.scorers.own import Scorer
+from rrecpy.splits.eval_model import EvalModel
+from rrecpy.splits.export import export_folds
+from rrecpy.splits.given import given_split
 from rrecpy.splits.holdouts import crossfold, holdout
-from rrecpy.splits.kfold import eval_model, given_split
+from rrecpy.splits.kfold import eval_model
 from rrecpy.splits.temporal import time_split
+from rrecpy.splits.with_protocol import with_protocol
 
 if TYPE_CHECKING:
     from rrecpy.experiments.result import ExperimentResult
@@ -63,7 +71,10 @@ __all__ = [
     "RStream",
     "Range",
     "Ratings",
+    "Scorer",
     "algorithm",
+    "blend",
+    "calibration",
     "col_averages",
     "col_ratings",
     "compare",
@@ -71,15 +82,18 @@ __all__ = [
     "crossfold",
     "data_chart",
     "define_data",
+    "diversity",
     "eval_chart",
     "eval_model",
     "eval_ndcg",
     "eval_pred",
     "eval_rec",
+    "export_folds",
     "get_auc",
     "given_split",
     "histogram",
     "holdout",
+    "k_core",
     "list_algorithms",
     "load_model",
     "load_movielens",
@@ -93,6 +107,7 @@ __all__ = [
     "recommend_hpr",
     "recommend_mf",
     "register_algorithm",
+    "register_metric",
     "row_averages",
     "row_ratings",
     "rrecsys",
@@ -103,6 +118,7 @@ __all__ = [
     "time_split",
     "train_test",
     "tune",
+    "with_protocol",
 ]
 
 

@@ -56,13 +56,15 @@ def test_names(given, full):
         (lambda: rr.eval_rec(BINARY, "popular", top_n_gen="mf"), "Only ibknn and ubknn"),
         (lambda: rr.eval_rec(BINARY, "ibknn", sim_funct="pearson"), "binary data"),
         (
-            lambda: rr.eval_rec(rr.given_split(table((1, 1, 5)), table((1, 2, 2))), "popular", positive_threshold=4),
+            lambda: rr.eval_rec(
+                rr.given_split(table((1, 1, 5), (2, 2, 4)), table((1, 2, 2))), "popular", positive_threshold=4
+            ),
             "No user",
         ),
         (lambda: rr.predict(E), "rrecsys"),
         (lambda: rr.recommend(rr.rrecsys(DATA, "popular"), topN=2), "Did you mean 'top_n'"),
         (lambda: rr.eval_rec(BINARY, "popular", top_n=10**19), "too large"),
-        (lambda: rr.get_auc(rr.given_split(table((1, 1)), table((1, 2))), "popular"), "no AUC"),
+        (lambda: rr.get_auc(rr.given_split(table((1, 1), (2, 2)), table((1, 2))), "popular"), "no AUC"),
         (lambda: E.fold(1).train.item_counts.__iadd__(1), "read-only"),
         (lambda: DATA.timestamps.sort(), "read-only"),
         (lambda: rr.rrecsys(DATA, "ibknn").factors, "has no factors"),
@@ -82,11 +84,14 @@ def test_a_scorer_of_the_wrong_shape_is_named():
 
 
 def test_a_named_fallback_fills_the_gaps():
-    rr.register_algorithm("mute", fallback="user_average")(
-        lambda train, rng: lambda users: np.full((len(users), 50), np.nan)
+    rr.register_algorithm("shy", fallback="user_average")(
+        lambda train, rng: lambda users: np.tile([np.nan, 3], (len(users), 25))
     )
-    assert rr.eval_pred(E, "mute")["fallback"].eq(1).all()
-    assert rr.eval_pred(E, "mute", by="rating").equals(rr.eval_pred(E, "user_average", by="rating"))
+    shy, average = (rr.eval_pred(E, name, by="rating") for name in ("shy", "user_average"))
+    is_gap = shy["item"].isin(DATA.items[::2])
+    assert shy["fallback"].equals(is_gap)
+    assert shy["prediction"].equals(average["prediction"].where(is_gap, 3))
+    assert rr.eval_pred(E, "shy")["fallback"].iloc[:2].tolist() == is_gap.groupby(shy["fold"]).mean().tolist()
 
 
 def test_only_public_names_complete_and_each_has_an_example():

@@ -27,7 +27,9 @@ def folders_imported(source):
 
 
 def test_every_spelling_of_an_import_is_seen():
-    source = "import rrecpy.models.model\nfrom rrecpy import data\nfrom rrecpy.splits.folds import Fold\nimport numpy"
+    source = (
+        "import rrecpy.models.model\nfrom rrecpy import data\nfrom rrecpy.splits.eval_model import Fold\nimport numpy"
+    )
     assert folders_imported(source) == {"models", "data", "splits"}
     assert folders_imported("import rrecpy as rr") == folders_imported("from rrecpy import tune") == {"cli"}
 

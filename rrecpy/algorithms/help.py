@@ -4,6 +4,8 @@ import inspect
 import re
 from typing import Any
 
+from rrecpy.runtime.checks import brief
+
 # Parameters that rrecpy adds to a training function's own.
 _ADDED = {
     "min_rating": "float, optional\n    Train only on the ratings of at least this. By default all of them count."
@@ -26,7 +28,9 @@ class Help:
 def page(algorithm: Any) -> str:
     """The model, and each parameter's meaning and default."""
     spec = algorithm.spec
-    if spec.tunes is not None:
+    if len(spec.parts) > 1:
+        return f"A weighted sum of {', '.join(map(repr, spec.parts))}, with weights chosen by {spec.train.metric}."
+    if spec.parts:
         search = spec.train
         space = "".join(f"\n    {name}: {values}" for name, values in search.space)
         return f"Chooses these by {search.metric}, on a part of each training set:{space}\n\n{page(search.base)}"
@@ -46,8 +50,8 @@ def _with_defaults(section: str, algorithm: Any) -> str:
 
     def values(name: str) -> str:
         default = parameters[name].default
-        text = "no default" if default is inspect.Parameter.empty else f"default {_short(default)}"
-        return f"{text}, here {_short(given[name])}" if name in given else text
+        text = "no default" if default is inspect.Parameter.empty else f"default {brief(default)}"
+        return f"{text}, here {brief(given[name])}" if name in given else text
 
     def completed(entry: re.Match[str]) -> str:
         names = [name for name in re.split(", *", entry[1]) if name in parameters]
@@ -55,9 +59,3 @@ def _with_defaults(section: str, algorithm: Any) -> str:
         return f"{entry[0]} ({'; '.join(notes)})" if notes else entry[0]
 
     return _ENTRY.sub(completed, "\n".join([section.strip(), *missing]))
-
-
-def _short(value: Any) -> str:
-    """A table or array would fill the page."""
-    text = repr(value)
-    return text if len(text) <= 60 and "\n" not in text else f"<{type(value).__name__}>"

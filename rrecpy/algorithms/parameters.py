@@ -6,9 +6,7 @@ from functools import partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-import numpy as np
-
-from rrecpy.runtime.checks import number, one_of, whole_number
+from rrecpy.runtime.checks import flag, number, one_of, whole_number
 
 
 @dataclass(frozen=True)
@@ -16,12 +14,6 @@ class Check:
     """Marks, inside `Annotated`, the function of a name and a value that checks and converts a parameter."""
 
     convert: Callable[[str, Any], Any]
-
-
-def _flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
 
 
 def _fraction(name: str, value: Any) -> float:
@@ -35,7 +27,7 @@ Number = Annotated[float, Check(number)]
 Positive = Annotated[float, Check(partial(number, minimum=0, above=True))]
 NonNegative = Annotated[float, Check(partial(number, minimum=0))]
 Fraction = Annotated[float, Check(_fraction)]
-Flag = Annotated[bool, Check(_flag)]
+Flag = Annotated[bool, Check(flag)]
 
 
 @dataclass(frozen=True)

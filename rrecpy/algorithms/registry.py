@@ -1,7 +1,7 @@
 """The algorithms by name, and an algorithm with its parameters."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, TypeVar, cast
@@ -10,7 +10,7 @@ import pandas as pd
 
 from rrecpy.algorithms.help import Help
 from rrecpy.algorithms.parameters import Number, checked
-from rrecpy.runtime.checks import one_of, plain, refuse_unknown, suggestion
+from rrecpy.runtime.checks import brief, flag, one_of, plain, refuse_unknown, suggestion
 
 Trainer = TypeVar("Trainer", bound=Callable[..., Any])
 
@@ -20,6 +20,13 @@ _RRECSYS_NAMES = (
     *("ibknn", "ubknn", "funksvd", "wals", "bpr"),
 )
 _ALIASES = {"mostpopular": "popular"}
+# Names from papers whose nearest spelling here is another algorithm.
+_KNOWN_AS = {"ials": "wals", "wrmf": "wals", "itemknn": "ibknn", "userknn": "ubknn", "gfcf": "graph_filter"}
+# What the papers' alpha is here, where `alpha` belongs to the rank score.
+PAPERS_ALPHA = {
+    "rp3beta": "power= for the alpha of RP3beta",
+    "wals": "delta= for iALS's alpha_0 (delta = alpha_0 / (1 + alpha_0)), and confidence_scale= for its alpha",
+}
 
 # The functions that take an algorithm's parameters have these keywords of their own.
 RESERVED = (
@@ -38,10 +45,12 @@ class Spec:
     train: Callable[..., Any]
     reference: str = ""
     search: Mapping[str, Any] = field(default_factory=dict)
-    fallback: str = "persmean"
+    fallback: str = "bias"
     leaves_gaps: bool = False
     needs_ratings: bool = False
-    tunes: str | None = None  # For the result of `tune`, the name of the algorithm inside.
+    parallel: bool = True
+    version: Any = None
+    parts: tuple["Algorithm", ...] = ()  # For the results of `tune` and `blend`, the algorithms inside.
 
     @property
     def is_built_in(self) -> bool:
@@ -75,12 +84,16 @@ class Algorithm:
 
     def aimed_at(self, **settings: Any) -> "Algorithm":
         """Tell an algorithm that tunes itself the `eval_rec` keywords that will judge it. Others stay as they are."""
-        if self.spec.tunes is None:
+        if not self.spec.parts:
             return self
         return replace(self, spec=replace(self.spec, train=cast(Any, self.spec.train).aimed_at(settings)))
 
+    def with_parts(self) -> list["Algorithm"]:
+        """This algorithm, and all that it is made of."""
+        return [self, *(each for part in self.spec.parts for each in part.with_parts())]
+
     def __repr__(self) -> str:
-        given = ", ".join(f"{name}={value!r}" for name, value in self.given)
+        given = ", ".join(f"{name}={brief(value)}" for name, value in self.given)
         return f"{self.name}({given})" if given else self.name
 
 
@@ -95,16 +108,18 @@ def register_algorithm(
     *,
     reference: str = "",
     search: Mapping[str, Any] | None = None,
-    fallback: str = "persmean",
+    fallback: str = "bias",
     leaves_gaps: bool = False,
     needs_ratings: bool = False,
+    parallel: bool = False,
+    version: str | int | None = None,
 ) -> Callable[[Trainer], Trainer]:
     """Add an algorithm, which then works wherever a built-in one does.
 
     The decorated function is ``f(train, rng, *, parameter=default, ...)``: it gets the training set as `Ratings`
-    and a NumPy generator, and returns a scorer. The simplest scorer is a function from an array of user positions
-    to an array of users x items, where NaN means "cannot score". Folds train on several threads at once, but each
-    scorer is called by one thread, in a fixed order. Registering a name of your own again replaces it.
+    and a NumPy generator, and returns a `Scorer`, or just a function from an array of user positions to an array of
+    users x items, where NaN means "cannot score". The function can then be passed in place of its name.
+    Registering a name of your own again replaces it.
 
     Parameters
     ----------
@@ -121,6 +136,11 @@ def register_algorithm(
         Whether `train_test` leaves those ratings unpredicted instead, so that Coverage shows them.
     needs_ratings : bool
         Whether to warn when it is trained on binary data.
+    parallel : bool
+        Whether folds may train on several threads at once, with BLAS held to one each. By default they train one
+        at a time, since many libraries keep global random state.
+    version : str or int, optional
+        Lets ``resume=`` reuse its jobs. Change it whenever the code or data that the function uses change.
 
     Examples
     --------
@@ -140,10 +160,14 @@ def register_algorithm(
 
     def register(train: Trainer) -> Trainer:
         spec = Spec(name, task, train, reference, search or {}, fallback, leaves_gaps, needs_ratings)
+        spec = replace(spec, parallel=flag("parallel", parallel) or spec.is_built_in, version=version)
         _check_signature(spec)
-        taken = _registry.get(_ALIASES.get(plain(name), plain(name)))
-        if taken is not None and taken.is_built_in:
-            raise ValueError(f"{name!r} is the built-in algorithm {taken.name!r}. Choose another name.")
+        if (
+            len(taken := _matches(name)) == 1
+            and taken[0].is_built_in
+            and not (spec.is_built_in and taken[0].name != name)
+        ):
+            raise ValueError(f"{name!r} stands for the built-in algorithm {taken[0].name!r}. Choose another name.")
         _registry[plain(name)] = spec
         return train
 
@@ -168,27 +192,36 @@ def own_algorithms() -> dict[str, Spec]:
 
 
 def find(name: Any) -> Spec:
-    """The algorithm that a name stands for."""
+    """The algorithm that a name, or a registered function, stands for."""
     if not isinstance(name, str):
+        if own := [spec for spec in _registry.values() if spec.train is name]:
+            return own[-1]
         raise TypeError(
-            f'An algorithm is a name such as "ibknn", or the result of algorithm() or tune(); not {name!r}. '
-            "To use a function of your own, decorate it with @register_algorithm and pass its name."
+            f'An algorithm is a name such as "ibknn", or the result of algorithm() or tune(); not {brief(name)}. '
+            "To use a function of your own, decorate it with @register_algorithm."
         )
-    key = _ALIASES.get(plain(name), plain(name))
-    matches = [key] if key in _registry else [full for full in _RRECSYS_NAMES if plain(full).startswith(key)]
+    matches = _matches(name)
     if len(matches) == 1:
-        return _registry[plain(matches[0])]
-    if matches and key:
-        raise ValueError(f"The algorithm {name!r} could be {' or '.join(matches)}. Write more of the name.")
+        return matches[0]
+    if matches and plain(name):
+        choices = " or ".join(spec.name for spec in matches)
+        raise ValueError(f"The algorithm {name!r} could be {choices}. Write more of the name.")
     names = [spec.name for spec in _registry.values()]
-    raise ValueError(f"There is no algorithm {name!r}.{suggestion(name, names)} Choose from: {', '.join(names)}.")
+    hint = suggestion(_KNOWN_AS.get(plain(name), name), names)
+    raise ValueError(f"There is no algorithm {name!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+def _matches(name: str) -> list[Spec]:
+    key = _ALIASES.get(plain(name), plain(name))
+    keys = [key] if key in _registry else [plain(full) for full in _RRECSYS_NAMES if plain(full).startswith(key)]
+    return [_registry[each] for each in keys if each in _registry]
 
 
 def configure(
     alg: Any,
     params: Mapping[str, Any],
     *,
-    keywords: tuple[str, ...] = (),
+    keywords: Sequence[str] = (),
     variant: Callable[[Spec], Spec] | None = None,
 ) -> Algorithm:
     """Check a name or an `Algorithm` with further parameters.
@@ -199,14 +232,14 @@ def configure(
     spec = variant(spec) if variant else spec
     parameters = spec.parameters
     given |= params
-    refuse_unknown(spec.name, given, [*parameters, *keywords])
+    refuse_unknown(spec.name, given, [*parameters, *keywords], {"alpha": PAPERS_ALPHA.get(spec.name, "")})
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in given:
             raise TypeError(f"{spec.name} has no default for {name}. Pass {name}=.")
     return Algorithm(spec, tuple((name, checked(name, given[name], parameters[name].annotation)) for name in given))
 
 
-def algorithm(name: str | Algorithm, **params: Any) -> Algorithm:
+def algorithm(name: str | Algorithm | Callable[..., Any], **params: Any) -> Algorithm:
     """Fix an algorithm's parameters, to pass it wherever a name is accepted.
 
     Parameters
@@ -249,7 +282,7 @@ def list_algorithms() -> pd.DataFrame:
             spec.name,
             spec.task,
             ", ".join(
-                name if each.default is each.empty else f"{name}={each.default!r}"
+                name if each.default is each.empty else f"{name}={brief(each.default)}"
                 for name, each in spec.parameters.items()
             ),
             spec.reference,

@@ -1,71 +1,76 @@
 """Comparing algorithms on the same users."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rrecpy.algorithms.registry import Algorithm, find
-from rrecpy.choosing.goals import ALL_METRICS, ERRORS, direction
-from rrecpy.choosing.statistics import holm_adjusted_pairs, interval, pooled_values
-from rrecpy.data.ids import made_distinct
-from rrecpy.evaluation.list_views import ListRequest, measure
-from rrecpy.evaluation.requests import ranking_for, require_ratings
-from rrecpy.evaluation.runner import convention_of, run_folds
-from rrecpy.evaluation.tables import labelled
-from rrecpy.evaluation.trial import Trial
-from rrecpy.metrics.errors import POOLED_ERRORS
-from rrecpy.metrics.ranking import FOLD_METRICS
+from rrecpy.algorithms.registry import find
+from rrecpy.choosing.finished import finished_samples, is_finished
+from rrecpy.choosing.samples import Sample, evaluated_samples, label_of
+from rrecpy.choosing.statistics import fold_values, half_width, holm_adjusted_pairs, pseudo_values
+from rrecpy.evaluation.groups import checked_groups
+from rrecpy.evaluation.outside import is_table
+from rrecpy.metrics.registry import Metric
 from rrecpy.runtime.checks import naming_mistakes, number, one_of, whole_number
-from rrecpy.runtime.threads import run_task
+from rrecpy.runtime.threads import run_tasks
 from rrecpy.runtime.values import Array
-from rrecpy.splits.folds import EvalModel
+
+_TOP_N = 3
 
 
 @naming_mistakes
 def compare(
-    e: EvalModel,
-    algorithms: Sequence[str | Algorithm] | Mapping[str, str | Algorithm],
+    e: Any,
+    algorithms: Any = None,
     *,
-    metric: str,
-    baseline: str | Algorithm | None = None,
+    metric: Any = None,
+    baseline: Any = None,
+    groups: Any = None,
     test: str = "t",
     confidence: float = 0.95,
-    positive_threshold: float | None = None,
-    top_n: int = 3,
+    positive_threshold: Any = None,
+    top_n: int | None = None,
     top_n_gen: str | None = None,
-    alpha: float = 10,
+    alpha: float | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
     """Evaluate several algorithms on the same folds, and test their differences.
 
-    The unit is the user: a user's values are averaged over folds, and ``mean`` is the mean over the n users. The
-    interval is mean +- t * sd / sqrt(n). It covers which users happened to be in the data; it does not cover
-    the split, the training seed, or other data sets. Intervals may overlap where the paired test finds a clear
-    difference, so judge by ``p_value``, which is Holm-adjusted over all pairs of algorithms.
+    ``mean`` is the ``Average`` of `eval_pred` or `eval_rec`. The unit of its interval, mean +- t * sd / sqrt(n), and
+    of the tests is the user, by their influence on that mean over all folds. They cover which users happened to be
+    in the data; not the split, the training seed, or other data sets. Intervals may overlap where the paired test
+    finds a clear difference, so judge by ``p_value``. Holm's adjustment covers all pairs of algorithms within one
+    data set, metric and group, and nothing across those.
 
     Parameters
     ----------
-    e : EvalModel
+    e : EvalModel, dict of them by label, or a finished experiment
+        That is the result of `train_test`, or the path of one of its files. Nothing is then trained again.
     algorithms : list or dict
-        Names, or results of `algorithm` or `tune`. A dict's keys become the labels.
-    metric : str
-        MAE, RMSE, globalMAE, globalRMSE, AUC, or a metric of `eval_rec` that each user has, such as nDCG.
+        What `eval_rec` takes as one. A dict's keys become the labels. For an experiment: labels, all by default.
+    metric : str, function or list of them
+        Any that each user has, such as "globalRMSE" or "nDCG@10". For an experiment, all that it has by default.
     baseline : str or Algorithm, optional
         The one of `algorithms` that the others are tested against; by default the best.
+    groups : "activity" or pandas.Series, optional
+        As in `eval_pred`.
     test : {"t", "permutation"}
         The paired t test, or 9,999 random sign flips of the users' differences. Both are two-sided.
     confidence : float
-    positive_threshold, top_n, top_n_gen, alpha, n_jobs, progress
+    positive_threshold : float, or dict by data set
+    top_n, top_n_gen, alpha, n_jobs, progress
         As in `eval_rec`.
 
     Returns
     -------
     pandas.DataFrame
-        A row for each algorithm, in the order given: mean, low, high, difference from the baseline, p_value
-        (empty for the baseline itself), and rank, where 1 is the best.
+        A row for each algorithm, under the index levels dataset, metric and group where there are several: mean,
+        low, high, difference from the baseline, p_value (empty for the baseline itself), rank (1 is the best),
+        fallback and users. Over repeats there is also spread, the standard deviation of their means.
 
     References
     ----------
@@ -77,105 +82,130 @@ def compare(
     --------
     >>> import rrecpy as rr
     >>> e = rr.eval_model(rr.sample_ratings(), seed=1)
-    >>> table = rr.compare(e, ["popular", "ease"], metric="nDCG", top_n=10, positive_threshold=4)
+    >>> table = rr.compare(e, ["popular", "ease"], metric="nDCG@10", positive_threshold=4)
     >>> table["rank"].to_dict(), bool(table.loc["popular", "p_value"] < 0.001)
     ({'popular': 2, 'ease': 1}, True)
     """
-    convention, metric = convention_of(e), one_of("metric", metric, ALL_METRICS)
-    test = one_of("test", test, ("t", "permutation"))
-    if metric in FOLD_METRICS:
-        raise ValueError(f"{metric} has no value for each user, so it cannot be tested. See it with eval_rec.")
+    test, top_n = one_of("test", test, ("t", "permutation")), None if top_n is None else whole_number("top_n", top_n)
     if not 0 < number("confidence", confidence) < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.95; not {confidence!r}.")
-    given = list(algorithms.values()) if isinstance(algorithms, Mapping) else algorithms
-    if not pd.api.types.is_list_like(given) or len(given := list(given)) < 2:
-        raise ValueError('compare needs a list of two or more algorithms, such as ["popular", "ease"].')
-    configured = [convention.configure(each, {}, e.data) for each in given]
-    names = list(algorithms) if isinstance(algorithms, Mapping) else [str(each) for each in given]
-    labels = made_distinct(pd.Index(names)).rename("algorithm")
-    reference = None if baseline is None else _position(baseline, labels, configured)
-
-    if metric in ERRORS:
-        for algorithm in configured:
-            require_ratings(e.data, algorithm)
-        per_user = _error_sums(metric)
+    settings = {"positive_threshold": positive_threshold, "top_n_gen": top_n_gen, "alpha": alpha}
+    if is_finished(e):
+        if fixed := [name for name, value in settings.items() if value is not None]:
+            raise ValueError(f"A finished experiment was measured with its own {fixed[0]}. Drop it here.")
+        samples = finished_samples(e, algorithms, metric, top_n)
+    elif metric is None:
+        raise TypeError('compare needs metric=, such as "globalRMSE" or "nDCG@10".')
     else:
-        ranking, top_n = ranking_for(e.data, positive_threshold, top_n_gen), whole_number("top_n", top_n)
-        per_user = _list_values(ListRequest([top_n], ranking, number("alpha", alpha, 0, above=True), [metric]))
-        settings = {"top_n": top_n, "top_n_gen": top_n_gen, "alpha": alpha, "positive_threshold": positive_threshold}
-        configured = [algorithm.aimed_at(**settings) for algorithm in configured]
-    results = run_folds(e, configured, per_user, n_jobs, progress)
-    values = _user_values([results[start : start + e.folds] for start in range(0, len(results), e.folds)], metric)
+        settings, check = settings | {"groups": groups}, lambda sample: _position(baseline, sample)
+        samples = evaluated_samples(e, algorithms, metric, top_n or _TOP_N, settings, check, n_jobs, progress)
+    blocks = [
+        (dataset, metric, group, rows)
+        for dataset, sample in samples.items()
+        for metric in sample.metrics
+        for group, rows in _grouped(sample, metric, groups)
+    ]
 
-    means = values.mean(axis=0)
-    ranks = pd.Series(-direction(metric) * means).rank(method="min").to_numpy(np.int64)
-    reference = int(ranks.argmin()) if reference is None else reference
-    rng = e.seeding.generator(e.folds + 1)
-    p_values = run_task(lambda: holm_adjusted_pairs(values, test, rng), title="testing", n_jobs=1, progress=progress)
-    low, high = interval(values, confidence)
-    columns = {"mean": means, "low": low, "high": high, "difference": means - means[reference]}
-    table = labelled(pd.DataFrame(columns | {"p_value": p_values[reference], "rank": ranks}, labels), e)
-    table.attrs |= {
-        "metric": metric,
-        "baseline": labels[reference],
-        "confidence": confidence,
-        "users": len(values),
-    }
-    table.attrs["top_n"] = None if metric in (*ERRORS, "AUC") else top_n
-    return table
+    def tested(block: tuple[str, Metric, Any, Array]) -> pd.DataFrame:
+        sample = samples[block[0]]
+        return _tested(sample, block[1], block[3], _position(baseline, sample), test, confidence)
+
+    tables = run_tasks(tested, blocks, title="testing", n_jobs=n_jobs, progress=progress)
+    keys = [(dataset, metric.column, group) for dataset, metric, group, _ in blocks]
+    table = pd.concat(tables, keys=keys, names=["dataset", "metric", "group"])
+    metrics = list({metric.column: metric for _, metric, _, _ in blocks}.values())
+    has_several = {"dataset": len(samples) > 1, "metric": len(metrics) > 1, "group": groups is not None}
+    table = table.droplevel([level for level, several in has_several.items() if not several])
+    return _described(table, samples, metrics, len(blocks) == 1 or baseline is not None, test, confidence)
 
 
-def _position(baseline: Any, labels: pd.Index, configured: list[Algorithm]) -> int:
-    matches = [place for place, label in enumerate(labels) if label in (baseline, str(baseline))]
-    if not matches:
-        wanted = find(baseline) if isinstance(baseline, str) else None
-        matches = [
-            place
-            for place, each in enumerate(configured)
-            if each == baseline or each.name == getattr(wanted, "name", None)
-        ]
+def _grouped(sample: Sample, metric: Metric, groups: Any) -> Iterator[tuple[Any, Array]]:
+    """Each group's rows in which some algorithm has a value."""
+    keys = next(iter(sample.tables.values()))
+    has_value = np.any([table["value", metric.column].notna() for table in sample.tables.values()], axis=0)
+    if keys["user"][has_value].nunique() < 2:
+        raise ValueError("A comparison needs at least two test users. Use more data, or a lower positive_threshold.")
+    if groups is None:
+        yield "all", has_value
+        return
+    grouping = checked_groups(groups, keys["known"][keys["fold"] == keys["fold"].min()].to_numpy())
+    codes = grouping.of(pd.Index(keys["user"]), keys["known"].to_numpy())
+    for code in np.unique(codes[has_value]):
+        yield grouping.labels[code], has_value & (codes == code)
+
+
+def _tested(
+    sample: Sample, metric: Metric, rows: Array, baseline: int | None, test: str, confidence: float
+) -> pd.DataFrame:
+    keys = next(iter(sample.tables.values()))
+    users, distinct = pd.factorize(keys["user"][rows], sort=True)
+    folds, sizes = keys["fold"].to_numpy()[rows], keys["tested"].to_numpy()[rows] if metric.power else 1.0
+    power, by_fold, fallbacks, columns = metric.power or 1, [], [], []
+    for label, table in sample.tables.items():
+        values, shares = (table[kind, metric.column].to_numpy(np.float64)[rows] for kind in ("value", "fallback"))
+        if np.isinf(values).any() or np.isnan(values).all():
+            raise ValueError(f"{label} has no finite {metric.column} for these users. Choose another metric.")
+        weights, values = sizes * ~np.isnan(values), np.nan_to_num(values)
+        by_fold.append(fold_values(values, weights, folds, power))
+        columns.append(pseudo_values(values, weights, folds, users, power))
+        # As in eval_pred, a share of predictions is one of test ratings.
+        counts = keys["tested"].to_numpy()[rows] if "predictions" in metric.needs and not metric.top_n else 1.0
+        is_known = ~np.isnan(shares)
+        shares = fold_values(np.nan_to_num(shares), counts * is_known, folds, 1)
+        fallbacks.append(np.nanmean(shares) if is_known.any() else np.nan)
+    means, values = np.nanmean(by_fold, axis=1), np.column_stack(columns)
+    ranks = pd.Series(means).round(12).rank(method="min", ascending=not metric.higher_is_better).to_numpy(np.int64)
+    baseline = int(ranks.argmin()) if baseline is None else baseline
+    half, p_values = np.full(len(means), np.nan), np.where(np.arange(len(means)) == baseline, np.nan, 1.0)
+    if len(distinct) > 1:
+        rng = np.random.default_rng((sample.about["seed"] or 0) % 2**64)
+        half, p_values = half_width(values, confidence), holm_adjusted_pairs(values, test, rng)[baseline]
+    result = {"mean": means, "low": means - half, "high": means + half, "difference": means - means[baseline]}
+    result |= {"p_value": p_values, "rank": ranks, "fallback": np.array(fallbacks), "users": np.array(len(distinct))}
+    if (repeats := sample.about["repeats"]) > 1:
+        repeat_of = np.arange(len(by_fold[0])) // ((keys["fold"].max() + 1) // repeats)
+        result["spread"] = pd.DataFrame(np.transpose(by_fold)).groupby(repeat_of).mean().std().to_numpy()
+    return pd.DataFrame(result, pd.Index(list(sample.tables), name="algorithm"))
+
+
+def _position(baseline: Any, sample: Sample) -> int | None:
+    if baseline is None:
+        return None
+    labels = list(sample.tables)
+    matches = (
+        [] if is_table(baseline) else [at for at, label in enumerate(labels) if label in (baseline, label_of(baseline))]
+    )
+    if not matches and sample.algorithms and not is_table(baseline):
+        name = None
+        with suppress(ValueError, TypeError):
+            name = find(baseline).name
+        matches = [at for at, each in enumerate(sample.algorithms) if each == baseline or each.name == name]
     if len(matches) != 1:
-        raise ValueError(
-            f"baseline={baseline!r} must name exactly one of the algorithms: {', '.join(map(repr, labels))}."
-        )
+        raise ValueError(f"baseline= must name exactly one of the algorithms: {', '.join(map(repr, labels))}.")
     return matches[0]
 
 
-# What each fold reports: for every user a total and its weight, whose ratio over all folds is the user's value.
-
-
-def _frame(trial: Trial, users: Array, totals: Array, weights: Any) -> pd.DataFrame:
-    return pd.DataFrame({"total": totals, "weight": weights}, trial.fold.test.users[users]).dropna()
-
-
-def _error_sums(metric: str) -> Callable[[Trial], pd.DataFrame]:
-    def sums(trial: Trial) -> pd.DataFrame:
-        predicted = trial.predict()
-        measures = trial.measure_errors(predicted)
-        if metric not in POOLED_ERRORS:
-            return _frame(trial, measures.users, measures.per_user[metric], 1)
-        counts = predicted.counts[measures.users]
-        means = measures.per_user["MAE"] if metric == "globalMAE" else measures.per_user["RMSE"] ** 2
-        return _frame(trial, measures.users, means * counts, counts)
-
-    return sums
-
-
-def _list_values(request: ListRequest) -> Callable[[Trial], pd.DataFrame]:
-    def values(trial: Trial) -> pd.DataFrame:
-        (measures,) = measure(trial, request)
-        return _frame(trial, measures.users, measures.per_user[request.metrics[0]], 1)
-
-    return values
-
-
-def _user_values(folds_by_algorithm: list[list[pd.DataFrame]], metric: str) -> Array:
-    """A row for each user and a column for each algorithm."""
-    columns = []
-    for folds in folds_by_algorithm:
-        totals, weights = pd.concat(folds).groupby(level=0).sum().to_numpy(np.float64).T
-        is_pooled = metric in POOLED_ERRORS
-        columns.append(pooled_values(totals, weights, root=metric == "globalRMSE") if is_pooled else totals / weights)
-    if len(columns[0]) < 2:
-        raise ValueError("A comparison needs at least two test users. Use more data, or a lower positive_threshold.")
-    return np.column_stack(columns)
+def _described(
+    table: pd.DataFrame,
+    samples: dict[str, Sample],
+    metrics: list[Metric],
+    has_one_baseline: bool,
+    test: str,
+    confidence: float,
+) -> pd.DataFrame:
+    """`table`, saying in its corner and its `attrs` what was compared."""
+    first, is_one = next(iter(samples.values())).about, len(metrics) == 1
+    captions = dict.fromkeys(sample.about["caption"] for sample in samples.values())
+    table.columns = table.columns.rename(", ".join(filter(None, [metrics[0].column * is_one, *captions])) or None)
+    baselines = table.index.get_level_values("algorithm")[table["p_value"].isna()]
+    table.attrs = {
+        **({"convention": first["convention"], "seed": first["seed"]} if len(samples) == 1 else {}),
+        **({"metric": metrics[0].name, "top_n": metrics[0].top_n} if is_one else {}),
+        **({"users": int(table["users"].iloc[0])} if len(baselines) == 1 else {}),
+        "metrics": [metric.column for metric in metrics],
+        "baseline": baselines[0] if has_one_baseline else None,
+        "confidence": confidence,
+        "test": test,
+        "protocols": {label: sample.about["protocol"] for label, sample in samples.items()},
+    }
+    return table

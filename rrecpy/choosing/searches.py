@@ -1,4 +1,4 @@
-"""The two ways to search parameters. Each returns what it tried, and the gain of each."""
+"""The two ways to search parameters. Each returns what it tried, in order."""
 
 import math
 import threading
@@ -15,16 +15,17 @@ Space = tuple[tuple[str, Any], ...]  # Each parameter with its Range, or its tup
 _VERBOSITY = threading.Lock()
 
 
-def search_grid(space: Space, gain: Callable[[Params], float]) -> tuple[list[Params], list[float]]:
+def search_grid(space: Space, gain: Callable[[Params], float]) -> list[Params]:
     """Every combination."""
     values = dict(space)
     tried = [dict(zip(values, combination, strict=True)) for combination in product(*values.values())]
-    return tried, serial_map(gain, tried)
+    serial_map(gain, tried)
+    return tried
 
 
 def search_ranges(
     space: Space, gain: Callable[[Params], float], defaults: Params, trials: int, seed: int
-) -> tuple[list[Params], list[float]]:
+) -> list[Params]:
     """The defaults, if the space holds them, and then Optuna's tree-structured Parzen estimator."""
     optuna = import_extra("optuna", "tune")
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=max(3, trials // 3))
@@ -45,7 +46,7 @@ def search_ranges(
             study.tell(trial, state=optuna.trial.TrialState.FAIL)
         elif trial is not None:
             study.tell(trial, gains[-1])
-    return tried, gains
+    return tried
 
 
 def _holds(values: Any, default: Any) -> bool:

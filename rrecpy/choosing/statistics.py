@@ -1,41 +1,47 @@
-"""Intervals and paired tests on a table with a row for each user and a column for each algorithm."""
+"""Intervals and paired tests for a mean over folds, with the user as the unit."""
 
 import numpy as np
 
 from rrecpy.runtime.threads import portion
-from rrecpy.runtime.values import Array
+from rrecpy.runtime.values import Array, ratio
 
 _RESAMPLES = 9999
-_BATCH_CELLS = 2**21
+_BATCH_CELLS = 2**20
 
 
-def interval(values: Array, confidence: float) -> tuple[Array, Array]:
-    """Student's interval for each column's mean."""
+def fold_values(values: Array, weights: Array, folds: Array, power: int) -> Array:
+    """Each fold's (sum(weight * value^power) / sum(weight))^(1 / power); NaN for one without weight."""
+    return ratio(np.bincount(folds, weights * values**power), np.bincount(folds, weights), np.nan) ** (1 / power)
+
+
+def pseudo_values(values: Array, weights: Array, folds: Array, users: Array, power: int) -> Array:
+    """For each user, the mean of `fold_values` plus the number of users times their influence on it.
+
+    That is the delta method: the mean of these is the metric, and their spread gives its standard error. With one
+    fold, or the same users in all, they are just each user's mean.
+    """
+    means = fold_values(values, weights, folds, power)
+    mean, own = np.nanmean(means), np.nan_to_num(means)[folds]
+    linear = own + ratio(values**power - own**power, power * own ** (power - 1), 0.0)
+    shares = ratio(weights, np.bincount(folds, weights)[folds], 0.0) / np.count_nonzero(means == means)
+    influence = np.bincount(users, shares * (linear - mean))
+    return mean + len(influence) * influence
+
+
+def half_width(values: Array, confidence: float) -> Array:
+    """Half of Student's interval for each column's mean."""
     from scipy.special import stdtrit
 
-    half = stdtrit(len(values) - 1, (1 + confidence) / 2) * values.std(axis=0, ddof=1) / np.sqrt(len(values))
-    return values.mean(axis=0) - half, values.mean(axis=0) + half
-
-
-def pooled_values(totals: Array, weights: Array, root: bool) -> Array:
-    """For a pooled metric, sum(totals) / sum(weights) or its root: a value for each user, by the delta method.
-
-    Their mean is the pooled metric, and their spread gives its standard error with the user as the unit.
-    """
-    pooled = totals.sum() / weights.sum()
-    influence = (totals - pooled * weights) / weights.mean()
-    return np.sqrt(pooled) + influence / (2 * np.sqrt(pooled) or 1) if root else pooled + influence
+    return stdtrit(len(values) - 1, (1 + confidence) / 2) * values.std(axis=0, ddof=1) / np.sqrt(len(values))
 
 
 def holm_adjusted_pairs(values: Array, test: str, rng: np.random.Generator) -> Array:
     """The two-sided p-value for every two columns, as a square table with NaN on its diagonal."""
     first, second = np.triu_indices(values.shape[1], 1)
     differences = values[:, first] - values[:, second]
-    raw = np.ones(len(first))
+    raw = _t_test(differences) if test == "t" else _sign_flips(values, first, second, rng)
     # Differences that are only rounding are none.
-    differs = np.abs(differences).max(axis=0) > 1e-12 * np.abs(values).max()
-    if differs.any():
-        raw[differs] = _t_test(differences[:, differs]) if test == "t" else _sign_flips(differences[:, differs], rng)
+    raw[np.abs(differences).max(axis=0) <= 1e-12 * np.abs(values).max()] = 1
     order = np.argsort(raw)
     adjusted = np.minimum(1, np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1)))
     table = np.full((values.shape[1],) * 2, np.nan)
@@ -44,20 +50,20 @@ def holm_adjusted_pairs(values: Array, test: str, rng: np.random.Generator) -> A
 
 
 def _t_test(differences: Array) -> Array:
-    from scipy.stats import ttest_1samp
+    from scipy.special import stdtr
 
-    return ttest_1samp(differences, 0).pvalue
+    errors = differences.std(axis=0, ddof=1) / np.sqrt(len(differences))
+    return 2 * stdtr(len(differences) - 1, -ratio(np.abs(differences.mean(axis=0)), errors, np.inf))
 
 
-def _sign_flips(differences: Array, rng: np.random.Generator) -> Array:
-    from scipy.stats import permutation_test
-
-    batch = max(1, _BATCH_CELLS // len(differences))
-
-    def sums(signs: Array, axis: int) -> Array:
+def _sign_flips(values: Array, first: Array, second: Array, rng: np.random.Generator) -> Array:
+    """One set of flips serves every pair. Drawing them as bits is many times quicker than SciPy's test."""
+    values = values - values[:, :1]
+    totals, flipped, batch = values.sum(axis=0), [], max(1, _BATCH_CELLS // len(values))
+    for start in range(0, _RESAMPLES, batch):
         with portion(batch / _RESAMPLES):
-            return np.moveaxis(signs, axis, -1) @ differences
-
-    # SciPy flips the signs of a sample of ones, so that one set of flips serves every pair.
-    options = {"permutation_type": "samples", "vectorized": True, "n_resamples": _RESAMPLES, "batch": batch}
-    return permutation_test((np.ones(len(differences)),), sums, random_state=rng, **options).pvalue
+            draws = rng.integers(256, size=(min(batch, _RESAMPLES - start), -(-len(values) // 8)), dtype=np.uint8)
+            flipped.append(np.unpackbits(draws, axis=1, count=len(values)).astype(np.float64) @ values)
+    sums = totals - 2 * np.concatenate(flipped)
+    observed = np.abs(totals[first] - totals[second]) - 1e-12 * np.abs(values).sum()
+    return (1 + (np.abs(sums[:, first] - sums[:, second]) >= observed).sum(axis=0)) / (_RESAMPLES + 1)

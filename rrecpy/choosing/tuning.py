@@ -1,50 +1,45 @@
 """An algorithm that tunes itself on whatever it is trained on."""
 
-import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rrecpy.algorithms.parameters import Range
 from rrecpy.algorithms.registry import Algorithm, configure
-from rrecpy.choosing.goals import ALL_METRICS, ERRORS, direction
 from rrecpy.choosing.searches import Space, search_grid, search_ranges
+from rrecpy.choosing.validation import Goal, Score, Validation, best_of
 from rrecpy.data.ratings import Ratings
-from rrecpy.evaluation.predictions import eval_pred
-from rrecpy.evaluation.recommendations import eval_rec
+from rrecpy.metrics.registry import one_metric
 from rrecpy.models.model import fit
-from rrecpy.runtime.checks import import_extra, number, one_of, whole_number
+from rrecpy.runtime.checks import import_extra, number, whole_number
 from rrecpy.runtime.threads import portion
-from rrecpy.scorers.base import CoreScorer, Diverged, Tuning, diverged
-from rrecpy.splits.folds import EvalModel
-from rrecpy.splits.holdouts import holdout, required_timestamps
-from rrecpy.splits.kfold import eval_model
-from rrecpy.splits.temporal import time_split
+from rrecpy.scorers.base import CoreScorer, Tuning
+from rrecpy.splits.eval_model import EvalModel
 
-_VALIDATION_SHARE = 0.2
-_TOP_N = 10
+_KEYWORDS = ("metric", "trials", "folds", "split", "top_n", "positive_threshold")
 
 
 def tune(
-    name: str | Algorithm,
+    name: str | Algorithm | Callable[..., Any],
     grid: Mapping[str, Any] | None = None,
     *,
-    metric: str,
+    metric: Any,
     trials: int = 20,
     folds: int = 1,
+    split: Callable[[Ratings], EvalModel] | None = None,
     top_n: int | None = None,
     positive_threshold: float | None = None,
     **params: Any,
 ) -> Algorithm:
     """Make an algorithm that chooses its own parameters each time it is trained.
 
-    It holds out a fifth of its training set, picks the parameters that score best there, and trains with them on
-    the whole training set. So evaluating it is nested cross-validation: no test rating affects a choice. Where the
-    outer split is by time, the inner one is too. See the choices with ``by="tuning"``, or a model's ``trials``.
+    It splits its training set as the data were split (same function, sizes, order and protocol), picks the
+    parameters that score best there, and trains with them on the whole training set. So evaluating it is nested
+    cross-validation: no test rating affects a choice. See the choices with ``by="tuning"``, or a model's ``trials``.
 
     Parameters
     ----------
@@ -52,12 +47,14 @@ def tune(
     grid : dict, optional
         For each parameter a list of values, all of whose combinations are tried; or a `Range`, which makes it a
         seeded Optuna search (the "tune" extra). By default, the algorithm's own ranges.
-    metric : str
-        A column of `eval_pred` or `eval_rec`, such as "globalRMSE" or "nDCG".
+    metric : str or function
+        One that `eval_pred` or `eval_rec` takes, such as "globalRMSE" or "nDCG@10".
     trials : int
         The length of an Optuna search. Its first trial is the algorithm's defaults.
     folds : int
-        Above 1, score by that many inner folds instead of one holdout, unless the split is by time.
+        Score by this many folds of that split. A split by time, or a given validation set, has only one.
+    split : function, optional
+        From the training set to an evaluation model, all of whose folds are then used instead. Give it a seed.
     top_n, positive_threshold : optional
         For a metric of lists. By default those of the evaluation that runs it, or else 10 and every rating.
     **params
@@ -81,19 +78,22 @@ def tune(
     >>> rr.eval_pred(e, tuned, by="tuning").query("chosen")["neigh"].tolist()
     [30, 30]
     """
-    base = configure(name, params, keywords=("metric", "trials", "folds", "top_n", "positive_threshold"))
-    metric = one_of("metric", metric, ALL_METRICS)
-    if metric in ERRORS and base.spec.task == "ranking":
+    base, metric = configure(name, params, keywords=_KEYWORDS), one_metric(metric)
+    if split is not None and "split" in base.spec.parameters:
+        base, split = configure(base, {"split": split}), None
+    if "predictions" in metric.needs and base.spec.task == "ranking":
         raise ValueError(
-            f'{base.name} predicts no ratings, so it has no {metric}. Tune it for a metric such as "nDCG".'
+            f'{base.name} predicts no ratings, so it has no {metric.name}. Tune it for a metric such as "nDCG".'
         )
+    if split is not None and not (callable(split) and folds == 1):
+        raise TypeError("split must be a function such as lambda train: rr.holdout(train, 1, seed=1), without folds=.")
     own = {
         "top_n": None if top_n is None else whole_number("top_n", top_n),
         "positive_threshold": None if positive_threshold is None else number("positive_threshold", positive_threshold),
     }
     space, counts = _checked_space(base, grid), (whole_number("trials", trials), whole_number("folds", folds))
-    search = Search(base, space, metric, *counts).aimed_at(own)
-    return Algorithm(replace(base.spec, name=f"tuned {base!r}", train=search, search={}, tunes=base.name))
+    search = Search(metric, (), base, space, *counts, split).aimed_at(own)
+    return Algorithm(replace(base.spec, name=f"tuned {base!r}", train=search, search={}, parts=(base,)))
 
 
 def _checked_space(base: Algorithm, grid: Mapping[str, Any] | None) -> Space:
@@ -121,64 +121,35 @@ def _checked_space(base: Algorithm, grid: Mapping[str, Any] | None) -> Space:
 
 
 @dataclass(frozen=True)
-class Search:
+class Search(Goal):
     """The training function of a tuned algorithm."""
 
     base: Algorithm
     space: Space
-    metric: str
     trials: int
     folds: int
-    list_settings: tuple[tuple[str, Any], ...] = ()
-
-    def aimed_at(self, settings: Mapping[str, Any]) -> "Search":
-        """This search, with these keywords for `eval_rec` wherever it has none yet."""
-        given = {name: value for name, value in settings.items() if value is not None and self.metric not in ERRORS}
-        return replace(self, list_settings=tuple(sorted((given | dict(self.list_settings)).items())))
+    split: Callable[[Ratings], EvalModel] | None
 
     def __call__(self, train: Ratings, rng: np.random.Generator) -> CoreScorer:
-        seed, sign = int(rng.integers(2**31)), direction(self.metric)
-        inner = _inner_split(train, self.folds, seed)
-
-        def gain(params: dict[str, Any]) -> float:
-            try:
-                return sign * self._score(inner, configure(self.base, params))
-            except Diverged:
-                return math.nan
-
+        seed = int(rng.integers(2**31))
         with portion(0.9):
-            if any(isinstance(values, Range) for _, values in self.space):
-                defaults = {name: self.base.params[name] for name, _ in self.space}
-                tried, gains = search_ranges(self.space, gain, defaults, self.trials, seed)
-            else:
-                tried, gains = search_grid(self.space, gain)
-        if np.isnan(gains).all():
-            raise diverged(f"none of the {len(tried)} trials of {self.base.name} gave a {self.metric}")
-        best = int(np.nanargmax(gains))
-        chosen = configure(self.base, tried[best])
-        tuning = Tuning(self.metric, tried, [sign * each for each in gains], best, dict(chosen.params))
+            chosen, tuning = self.choose(Validation.of(train, seed, self.folds, self.split), seed)
         return replace(fit(chosen, train, rng), tuning=tuning)
 
-    def _score(self, inner: EvalModel, algorithm: Algorithm) -> float:
-        if self.metric in ERRORS:
-            table = eval_pred(inner, algorithm)
+    def choose(self, validation: Validation, seed: int) -> tuple[Algorithm, Tuning]:
+        """The algorithm with the best parameters, and the record of the search."""
+        request, scores = self.request(validation.e), list[Score]()
+
+        def gain(params: dict[str, Any]) -> float:
+            scores.append(validation.score(configure(self.base, params), request))
+            return self.sign * scores[-1].value
+
+        if any(isinstance(values, Range) for _, values in self.space):
+            defaults = {name: self.base.params[name] for name, _ in self.space}
+            tried = search_ranges(self.space, gain, defaults, self.trials, seed)
         else:
-            settings = {"top_n": _TOP_N, "positive_threshold": inner.data.minimum} | dict(self.list_settings)
-            table = eval_rec(inner, algorithm, metrics=[self.metric], **cast(Any, settings))
-        return float(table.at["Average", self.metric])
-
-
-def _inner_split(train: Ratings, folds: int, seed: int) -> EvalModel:
-    if train.split_order == "time":
-        times = np.sort(required_timestamps(train))
-        later = times[times > times[0]]
-        if not len(later):
-            raise ValueError("Tuning splits the training set by time, and it has only one. Use a later cutoff.")
-        return time_split(train, max(later[0], times[int(len(times) * (1 - _VALIDATION_SHARE))]), seed=seed)
-    if train.user_counts.max() < 2:
-        raise ValueError("Tuning holds out some of each user's training ratings, and no user has two. Use more data.")
-    if train.split_order == "random" and folds > 1:
-        return eval_model(train, folds, seed=seed)
-    # A fifth of two ratings rounds to none.
-    share = _VALIDATION_SHARE if train.user_counts.max() > 2 else 0.4
-    return holdout(train, share, order="time" if train.split_order == "user_time" else "random", seed=seed)
+            tried = search_grid(self.space, gain)
+        best = best_of(scores, self, self.base.name)
+        chosen = request.aim(configure(self.base, tried[best]))
+        values, fallbacks = [score.value for score in scores], [score.fallback for score in scores]
+        return chosen, Tuning(self.metric.column, tried, values, best, dict(chosen.params), fallbacks)

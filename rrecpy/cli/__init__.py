@@ -66,15 +66,19 @@ def _parser() -> argparse.ArgumentParser:
 def _evaluate(arguments: argparse.Namespace) -> int:
     experiment = read_experiment(arguments.file, arguments.resume)
     for label, e in experiment.datasets.items():
-        print(f"{label}: {e.data.size:,} ratings; {e.method}; seed {e.seed}; {e.convention} convention", flush=True)
+        print(
+            f"{label}: {e.data.size:,} ratings; {e.description}; seed {e.seed}; {e.convention} convention", flush=True
+        )
     result = run_experiment(experiment, arguments.n_jobs, arguments.scheduler, None)
     print(f"\n{result!r}")
-    if written := [each["path"] for each in result.manifest["outputs"].values()]:
-        for path in (*written, experiment.paths["manifest"]):
-            print(f"Wrote {path}", flush=True)
-    if result.failures.empty:
+    written = [each["path"] for each in result.manifest["outputs"].values()]
+    if not (report := failure_report(result)):
+        written += [experiment.paths[key] for key in ("manifest", "paper_output") if key in experiment.paths]
+    for path in written:
+        print(f"Wrote {path}", flush=True)
+    if not report:
         return 0
-    print(textwrap.indent(failure_report(result), "rrecpy: error: "), file=sys.stderr)
+    print(textwrap.indent(report, "rrecpy: error: "), file=sys.stderr)
     return _JOB_FAILED
 
 

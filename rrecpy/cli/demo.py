@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import rrecpy as rr
-from rrecpy.experiments.file import READ_OPTIONS
+from rrecpy.experiments.file_datasets import READ_OPTIONS
 
 _SEED = 42
 # A threshold that fewer ratings than this reach leaves too little to find.

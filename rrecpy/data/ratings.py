@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -47,14 +47,14 @@ class Ratings:
         Whether the entries are interactions, all 1, rather than ratings.
     notes : tuple of str
         How the input was read and what was dropped.
-    split_order : {"random", "user_time", "time"}
-        For a training set, how its test set was held out; tuning splits it the same way.
     sources : tuple of str
         The files that it was read from, which no output may replace.
     ordered : bool
         Whether `timestamps` give only the order of each user's own events, on no common clock.
     events : Events or None
         Every event, where pairs repeat and have timestamps. Saved models leave it out.
+    resplit : function or None
+        For a fold's training set: splits it as that fold was made, for tuning.
     """
 
     rows: Rows
@@ -64,10 +64,10 @@ class Ratings:
     declared: Scale = field(default_factory=Scale)
     binary: bool = False
     notes: tuple[str, ...] = ()
-    split_order: Literal["random", "user_time", "time"] = "random"
     sources: tuple[str, ...] = ()
     ordered: bool = False
     events: Events | None = field(default=None, metadata=UNSAVED)
+    resplit: Callable[..., Any] | None = field(default=None, metadata=UNSAVED)
 
     def __post_init__(self) -> None:
         if self.timestamps is not None and self.timestamps.flags.writeable:
@@ -151,7 +151,7 @@ class Ratings:
 
         if (len(user_places), len(item_places)) != self.shape:
             raise ValueError("on_axes needs a place for each user and each item.")
-        return replace(moved(self), users=users, items=items, events=self.events and moved(self.events))
+        return replace(moved(self), users=users, items=items, events=self.events and moved(self.events), resplit=None)
 
     def to_frame(self) -> pd.DataFrame:
         """A new long table: user, item, rating and, if the data have them, timestamp."""

@@ -4,19 +4,22 @@ from typing import Any
 
 import pandas as pd
 
-from rrecpy.algorithms.registry import Algorithm
-from rrecpy.evaluation.requests import require_ratings
-from rrecpy.evaluation.runner import convention_of, run_folds
-from rrecpy.evaluation.tables import fold_table, labelled, tuning_table, with_fold
-from rrecpy.evaluation.trial import Trial
+from rrecpy.evaluation.request import checked_algorithm
+from rrecpy.evaluation.views import evaluate, labelled, with_groups_parameter
 from rrecpy.runtime.checks import one_of
-from rrecpy.splits.folds import EvalModel
+from rrecpy.splits.eval_model import EvalModel
+
+_DEFAULT_METRICS = ("MAE", "RMSE", "globalMAE", "globalRMSE", "fallback", "Time")
+_KEYWORDS = ("metrics", "groups", "positive_threshold", "by", "n_jobs", "progress")
 
 
 def eval_pred(
     e: EvalModel,
-    alg: str | Algorithm,
+    alg: Any,
     *,
+    metrics: Any = None,
+    groups: Any = None,
+    positive_threshold: float | None = None,
     by: str = "fold",
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -32,8 +35,15 @@ def eval_pred(
     ----------
     e : EvalModel
         From `eval_model` or another split.
-    alg : str or Algorithm
-        A name from `list_algorithms` whose task is "rating", or the result of `algorithm` or `tune`.
+    alg : str, Algorithm or table
+        A name from `list_algorithms` whose task is "rating", or the result of `algorithm`, `tune` or `blend`. Or
+        predictions made elsewhere: a table of user, item, prediction and, if there are several, fold.
+    metrics : list, optional
+        The columns to return: names, or your own functions as `register_metric` describes them.
+    groups : "activity" or pandas.Series, optional
+        Measure each group of users apart: the quarters by number of known ratings, or as a Series by user id says.
+    positive_threshold : float, optional
+        Only for a metric of lists, such as "nDCG@10".
     by : {"fold", "user", "rating", "tuning"}
         A row for each fold and their Average; for each fold and user; for each test rating, with its prediction;
         or for each fold and trial of `tune`.
@@ -62,26 +72,8 @@ def eval_pred(
     >>> list(table.index), list(table.columns)
     (['1-fold', '2-fold', 'Average'], ['MAE', 'RMSE', 'globalMAE', 'globalRMSE', 'fallback', 'Time'])
     """
-    algorithm = convention_of(e).configure(alg, params, e.data, ("by", "n_jobs", "progress"))
-    require_ratings(e.data, algorithm)
-    by = one_of("by", by, ("fold", *_VIEWS))
-    if by == "fold":
-        rows = run_folds(e, [algorithm], _fold_row, n_jobs, progress)
-        return labelled(fold_table(rows, list(rows[0])), e, algorithm)
-    return labelled(pd.concat(run_folds(e, [algorithm], _VIEWS[by], n_jobs, progress), ignore_index=True), e, algorithm)
-
-
-def _fold_row(trial: Trial) -> dict[str, float]:
-    return trial.measure_errors(trial.predict()).overall | {"Time": trial.seconds()}
-
-
-def _user_rows(trial: Trial) -> pd.DataFrame:
-    return trial.user_table(trial.measure_errors(trial.predict()))
-
-
-def _rating_rows(trial: Trial) -> pd.DataFrame:
-    table = trial.fold.test.to_frame()[["user", "item", "rating"]]
-    return with_fold(table.assign(prediction=trial.predict().predictions), trial)
-
-
-_VIEWS = {"user": _user_rows, "rating": _rating_rows, "tuning": tuning_table}
+    algorithm, groups = with_groups_parameter(checked_algorithm(e, alg, params, _KEYWORDS), groups)
+    by = one_of("by", by, ("fold", "user", "rating", "tuning"))
+    defaults = ("MAE", "RMSE", "fallback") if by == "user" else _DEFAULT_METRICS
+    options = {"positive_threshold": positive_threshold, "n_jobs": n_jobs, "progress": progress}
+    return labelled(evaluate(e, algorithm, by, metrics, defaults, (), groups, **options)[0], e, algorithm)  # type: ignore[arg-type]

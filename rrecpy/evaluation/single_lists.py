@@ -1,31 +1,39 @@
 """Scoring one list that the user already has."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rrecpy.data import ids
+from rrecpy.data.rows import make_rows
 from rrecpy.evaluation.convention import CONVENTIONS
-from rrecpy.metrics.ranking import Judged
-from rrecpy.runtime.checks import number, one_of
+from rrecpy.metrics.judged import Judged
+from rrecpy.metrics.registry import one_metric
+from rrecpy.runtime.checks import naming_mistakes, number, one_of, whole_number
 
 
-def eval_ndcg(recommended: Iterable[Any], relevant: Iterable[Any], *, convention: str = "standard") -> float:
+@naming_mistakes
+def eval_ndcg(
+    recommended: Iterable[Any], relevant: Iterable[Any], *, top_n: int | None = None, convention: str = "standard"
+) -> float:
     """The nDCG of one list: the sum over its hits of 1 / log2(rank + 1), over the best sum for a list that long.
 
     Parameters
     ----------
     recommended : list
         Item ids, best first.
-    relevant : list or set
-        The ids that count as hits.
+    relevant : list, set or dict
+        The ids that count as hits. Of a dict by id, those with a grade above 0 do, and all count alike.
+    top_n : int, optional
+        The cut-off; the list's length by default. A shorter list is judged as if its last places were misses.
     convention : {"standard", "rrecsys"}
         Under "rrecsys" a hit gains 1 / max(1, log2 rank), and the best list is all hits.
 
     References
     ----------
-    Jarvelin and Kekalainen (2002). Cumulated gain-based evaluation of IR techniques. TOIS.
+    Järvelin and Kekäläinen (2002). Cumulated gain-based evaluation of IR techniques. TOIS.
 
     Examples
     --------
@@ -33,20 +41,26 @@ def eval_ndcg(recommended: Iterable[Any], relevant: Iterable[Any], *, convention
     >>> rr.eval_ndcg(["a", "b", "c"], {"c"})
     0.5
     """
-    return _score("nDCG", recommended, relevant, 1, convention)
+    return _score("nDCG", recommended, relevant, top_n, 1, convention)
 
 
+@naming_mistakes
 def rank_score(
-    recommended: Iterable[Any], relevant: Iterable[Any], alpha: float = 10, *, convention: str = "standard"
+    recommended: Iterable[Any],
+    relevant: Iterable[Any],
+    alpha: float = 10,
+    *,
+    top_n: int | None = None,
+    convention: str = "standard",
 ) -> float:
     """The rank score of one list: the sum over its hits of 2^(-(rank - 1) / alpha), over the best possible sum.
 
     Parameters
     ----------
-    recommended, relevant
+    recommended, relevant, top_n
         As in `eval_ndcg`.
     alpha : float
-        The half-life, in ranks.
+        The half-life, in ranks. This is rrecsys's form: Breese's alpha is one more.
     convention : {"standard", "rrecsys"}
         The best sum has every relevant item at the top; under "rrecsys", only as many as the list has hits.
 
@@ -60,16 +74,26 @@ def rank_score(
     >>> rr.rank_score(["a", "b", "c"], {"c"}, alpha=1)
     0.25
     """
-    return _score("rankscore", recommended, relevant, number("alpha", alpha, 0, above=True), convention)
+    return _score("rankscore", recommended, relevant, top_n, number("alpha", alpha, 0, above=True), convention)
 
 
-def _score(metric: str, recommended: Iterable[Any], relevant: Iterable[Any], alpha: float, convention: str) -> float:
-    score = CONVENTIONS[one_of("convention", convention, CONVENTIONS)].user_metrics[metric]
-    if not (pd.api.types.is_list_like(recommended, allow_sets=False) and pd.api.types.is_list_like(relevant)):
+def _score(name: str, recommended: Any, relevant: Any, top_n: Any, alpha: float, convention: str) -> float:
+    score = CONVENTIONS[one_of("convention", convention, CONVENTIONS)].version_of(one_metric(name)).per_user
+    is_ordered = pd.api.types.is_list_like(recommended, allow_sets=False) and not isinstance(recommended, Mapping)
+    if not (is_ordered and pd.api.types.is_list_like(relevant)):
         raise TypeError("recommended must be a list of item ids in order, and relevant a list or set of item ids.")
-    items, wanted = list(recommended), set(relevant)
-    if len(set(items)) < len(items):
-        raise ValueError("recommended holds an item twice, which would count as two hits. Remove the repeat.")
-    hits, unused = np.array([[item in wanted for item in items]], bool), np.empty(0)
-    lists = Judged(len(items), alpha, unused, hits, hits, np.array([len(wanted)]), unused, unused, 0)
-    return float(score(lists)[0])
+    if isinstance(relevant, Mapping):
+        relevant = [item for item, grade in relevant.items() if number("A grade", grade + 0) > 0]
+    listed, wanted = (pd.Series(list(each), dtype=object) for each in (recommended, relevant))
+    if len(ids.encode(listed, "item")[1]) < len(listed):
+        raise ValueError("recommended holds an item twice, or an empty id. Remove it.")
+    top_n = len(listed) if top_n is None else whole_number("top_n", top_n)
+    if listed.empty or wanted.empty:
+        return 0.0
+    distinct = ids.encode(wanted, "item")[1]
+    entries, size = ids.positions(distinct, listed[:top_n], "item")[None], len(distinct)
+    test = make_rows(np.array([0, size]), np.arange(size), np.ones(size))
+    assert score is not None
+    return float(
+        score(Judged(top_n, alpha, np.zeros(1, int), entries, entries, test, np.ones(size, bool), np.zeros(1)))[0]
+    )

@@ -4,24 +4,25 @@ import asyncio
 import inspect
 import pickle
 import secrets
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from rrecpy.algorithms.registry import register_algorithm
+from rrecpy.algorithms.registry import own_algorithms, register_algorithm
 from rrecpy.evaluation.runner import Job
-from rrecpy.experiments.fingerprint import fingerprint
-from rrecpy.experiments.jobs import Failure, Task, attempt
-from rrecpy.experiments.measuring import Outcome
+from rrecpy.experiments.jobs import Failure, Finished, Task, attempt
 from rrecpy.experiments.versions import versions
+from rrecpy.runtime.alone import run_tasks_some_alone
 from rrecpy.runtime.checks import import_extra
 from rrecpy.runtime.progress import Bar
-from rrecpy.runtime.threads import run_task
 
 _POLL_SECONDS = 0.05
+# A worker may have several threads.
+_ALONE = threading.Lock()
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,13 +35,13 @@ class _Parcel:
 def run_on_cluster(
     scheduler: Any,
     tasks: Sequence[Task],
-    keep: Callable[[int, Outcome], None],
+    keep: Callable[[int, Finished], None],
     n_jobs: int | None,
     progress: bool | None,
-) -> list[Outcome | Failure]:
-    """Each task's result. `keep` gets an outcome as it arrives, if the worker ran this process's code."""
+) -> list[Finished | Failure]:
+    """Each task's result. `keep` gets a finished job as it arrives, if the worker ran this process's code."""
     distributed = import_extra("distributed", "dask")
-    results: dict[int, Outcome | Failure] = {}
+    results: dict[int, Finished | Failure] = {}
     differing: set[str] = set()
     with _connected(distributed, scheduler) as client, closing(Bar("experiment on Dask", progress)) as bar:
         waiting = {future: place for place, future in enumerate(_submit(client, tasks, n_jobs))}
@@ -54,7 +55,7 @@ def run_on_cluster(
                     results[place], theirs = _fetch(future)
                     others = {f"{name} {used}" for name, used in theirs.items() if versions()[name] != used}
                     differing |= others
-                    if isinstance(result := results[place], Outcome) and not others:
+                    if isinstance(result := results[place], Finished) and not others:
                         keep(place, result)
         finally:
             for future in waiting:
@@ -97,14 +98,18 @@ def _submit(client: Any, tasks: Sequence[Task], n_jobs: int | None) -> list[Any]
             key = f"rrecpy-{kind}-{secrets.token_hex(16)}"
             return client.submit(_Parcel, cloudpickle.dumps(value), key=key)
 
-    data, code = {}, {}
+    # Users' code may name any of their algorithms. One that cannot travel fails only the jobs that do.
+    registered = []
+    for spec in own_algorithms().values():
+        with suppress(Exception):
+            registered.append(cloudpickle.dumps(spec))
+    data, code, names = {}, {}, send("names", registered)
     for task in tasks:
-        if id(task.e) not in data:
-            data[id(task.e)] = send("data", task.e)
+        if id(task.job.e) not in data:
+            data[id(task.job.e)] = send("data", task.job.e)
         if id(task.entry) not in code:
-            work = task.job.algorithm, task.request
             try:
-                code[id(task.entry)] = send("algorithm", (*work, fingerprint(work).named))
+                code[id(task.entry)] = send("algorithm", (task.job.algorithm, task.job.request))
             except (TypeError, pickle.PicklingError) as error:
                 raise TypeError(
                     f"{task.entry.label} or a metric cannot be sent to the workers ({error}). Create that object "
@@ -113,8 +118,9 @@ def _submit(client: Any, tasks: Sequence[Task], n_jobs: int | None) -> list[Any]
     return [
         client.submit(
             _work,
-            data[id(task.e)],
+            data[id(task.job.e)],
             code[id(task.entry)],
+            names,
             pickle.dumps((task.job.fold, task.job.rng)),
             n_jobs or 1,
             key=f"rrecpy-job-{secrets.token_hex(16)}",
@@ -123,17 +129,23 @@ def _submit(client: Any, tasks: Sequence[Task], n_jobs: int | None) -> list[Any]
     ]
 
 
-def _work(data: _Parcel, code: _Parcel, fold: bytes, n_jobs: int) -> tuple[Outcome | Failure, dict[str, str]]:
+def _work(
+    data: _Parcel, code: _Parcel, names: _Parcel, fold: bytes, n_jobs: int
+) -> tuple[Finished | Failure, dict[str, str]]:
     """Unpickling for each job means that a retry starts from the same random state as the first try."""
-    e, (algorithm, request, named) = pickle.loads(data.content), pickle.loads(code.content)
-    for spec in named:
-        settings = {name: getattr(spec, name) for name in inspect.signature(register_algorithm).parameters}
-        register_algorithm(**settings)(spec.train)
-    job = Job(algorithm, *pickle.loads(fold))
-    return run_task(lambda: attempt(e, job, request), title="", n_jobs=n_jobs, progress=False), versions()
+    for pickled in pickle.loads(names.content):
+        with suppress(ImportError):
+            spec = pickle.loads(pickled)
+            settings = {name: getattr(spec, name) for name in inspect.signature(register_algorithm).parameters}
+            register_algorithm(**settings)(spec.train)
+    job = Job(pickle.loads(data.content), *pickle.loads(code.content), *pickle.loads(fold))
+    may_share = job.algorithm.spec.parallel
+    with nullcontext() if may_share else _ALONE:
+        (result,) = run_tasks_some_alone(attempt, [job], [may_share], title="", n_jobs=n_jobs, progress=False)
+    return result, versions()
 
 
-def _fetch(future: Any) -> tuple[Outcome | Failure, dict[str, str]]:
+def _fetch(future: Any) -> tuple[Finished | Failure, dict[str, str]]:
     try:
         return future.result()
     except (Exception, asyncio.CancelledError) as error:

@@ -1,13 +1,16 @@
 """The algorithms of an experiment: their labels, and the parameters that vary under one label."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
 from rrecpy.algorithms.registry import Algorithm
+from rrecpy.choosing.samples import by_label, label_of
 from rrecpy.choosing.tuning import Search
-from rrecpy.evaluation.runner import convention_of
-from rrecpy.splits.folds import EvalModel
+from rrecpy.evaluation.outside import is_table
+from rrecpy.evaluation.request import checked_algorithm
+from rrecpy.runtime.checks import brief
+from rrecpy.splits.eval_model import EvalModel
 
 
 class Entry(NamedTuple):
@@ -23,34 +26,23 @@ def labelled_algorithms(algorithms: Any) -> dict[str, list[Any]]:
     if isinstance(algorithms, Mapping):
         pairs = list(algorithms.items())
     else:
-        pairs = [(each, each) for each in _listed(algorithms)]
+        pairs = [(label_of(each), each) for each in _listed(algorithms)]
     return {label: _listed(given) for label, given in by_label("algorithms", pairs).items()}
 
 
-def by_label(argument: str, pairs: Sequence[tuple[Any, Any]]) -> dict[str, Any]:
-    """The values by their labels as text, which must be distinct."""
-    if not pairs:
-        raise ValueError(f"{argument} is empty. Give at least one.")
-    labelled = {}
-    for label, value in pairs:
-        if str(label) in labelled:
-            raise ValueError(f"{argument} has {str(label)!r} twice. Drop one, or give each its own label.")
-        labelled[str(label)] = value
-    return labelled
-
-
-def entries_of(label: str, given: list[Any], e: EvalModel) -> list[Entry]:
+def entries_of(label: str, given: list[Any], e: EvalModel, dataset: str) -> list[Entry]:
     """The algorithms under one label, checked for training on `e`."""
     if not given:
         raise ValueError("The list is empty. Give at least one algorithm, or drop the label.")
-    algorithms = [convention_of(e).configure(each, {}, e.data) for each in given]
+    algorithms = [checked_algorithm(e, each, {}, dataset=dataset) for each in given]
     bases = [untuned(algorithm) for algorithm in algorithms]
     if len({base.name for base in bases}) != 1:
         raise ValueError(
-            f"A list under one label is a grid: one algorithm with different parameters. {given} is not. "
+            f"A list under one label is a grid: one algorithm with different parameters. {algorithms} is not. "
             "Give each algorithm its own label."
         )
-    cells = [{name: _cell(value) for name, value in base.params.items()} for base in bases]
+    others: list[Any] = []
+    cells = [{name: _cell(value, others) for name, value in base.params.items()} for base in bases]
     names = [name for name in cells[0] if len({each.get(name) for each in cells}) > 1]
     entries = [
         Entry(label, algorithm, {name: own.get(name) for name in names})
@@ -58,7 +50,7 @@ def entries_of(label: str, given: list[Any], e: EvalModel) -> list[Entry]:
     ]
     if len({tuple(entry.varied.values()) for entry in entries}) < len(entries):
         raise ValueError(
-            f"Two of {given} show the same parameters, so their rows could not be told apart. Drop one, or "
+            f"Two of {algorithms} show the same parameters, so their rows could not be told apart. Drop one, or "
             "give each its own label."
         )
     return entries
@@ -70,10 +62,16 @@ def untuned(algorithm: Algorithm) -> Algorithm:
 
 
 def _listed(given: Any) -> list[Any]:
-    is_several = hasattr(given, "__iter__") and not isinstance(given, str | Mapping)
+    is_several = hasattr(given, "__iter__") and not isinstance(given, str | Mapping) and not is_table(given)
     return list(given) if is_several else [given]
 
 
-def _cell(value: Any) -> Any:
-    """A parameter's value as a table can hold it."""
-    return value if value is None or isinstance(value, Real | str) else repr(value)
+def _cell(value: Any, others: list[Any]) -> Any:
+    """A parameter's value as a table can hold it. Those too large to show are numbered, in `others`."""
+    if value is None or isinstance(value, Real | str):
+        return value
+    if not (text := brief(value)).startswith("<"):
+        return text
+    if not any(value is other for other in others):
+        others.append(value)
+    return f"{text} {[value is other for other in others].index(True) + 1}"

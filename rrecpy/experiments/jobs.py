@@ -1,22 +1,34 @@
-"""An experiment's unit of work, and its two ends: an outcome or a failure."""
+"""An experiment's unit of work, and its two ends: finished or failed."""
 
 import traceback
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from rrecpy.evaluation.measuring import Evidence, Outcome
 from rrecpy.evaluation.runner import Job, run_job
 from rrecpy.experiments.entries import Entry
-from rrecpy.experiments.measuring import Outcome, Request, measure
-from rrecpy.splits.folds import EvalModel
+from rrecpy.runtime.checks import brief
+from rrecpy.runtime.values import Array
 
 
 class Task(NamedTuple):
-    """A job, with what to measure and where its rows belong."""
+    """A job, and where its rows belong."""
 
     dataset: str
-    e: EvalModel
     entry: Entry
-    request: Request
     job: Job
+
+
+class Finished(NamedTuple):
+    """An outcome, with any predictions, which follow the test set's entries, and any tuning, as plain values.
+
+    `tuning` has the rows of a model's ``trials`` under "trials", and the parameters that it ran with under "params".
+    """
+
+    outcome: Outcome
+    predictions: Array
+    tuning: dict[str, Any] | None = None
 
 
 class Failure(NamedTuple):
@@ -31,9 +43,25 @@ class Failure(NamedTuple):
         return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
 
 
-def attempt(e: EvalModel, job: Job, request: Request) -> Outcome | Failure:
+def attempt(job: Job) -> Finished | Failure:
     """Run a job. Its error must not end the others."""
     try:
-        return run_job(e, job, lambda trial: measure(trial, request))
+        return run_job(job, _finished)[1]
     except (Exception, SystemExit) as error:
         return Failure.of(error)
+
+
+def plain_value(value: Any) -> Any:
+    """A value as JSON can hold it."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, dict):
+        return {str(key): plain_value(each) for key, each in value.items()}
+    return value if value is None or isinstance(value, int | float | str) else brief(value)
+
+
+def _finished(evidence: Evidence, outcome: Outcome) -> Finished:
+    predictions = evidence.predicted.predictions if evidence.request.needs("predictions") else np.empty(0)
+    if (model := evidence.fitted.model) is None or model.scorer.tuning is None:
+        return Finished(outcome, predictions)
+    trials = list(map(plain_value, model.trials.to_dict("records")))
+    return Finished(outcome, predictions, {"trials": trials, "params": plain_value(dict(model.params))})

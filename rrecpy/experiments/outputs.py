@@ -1,34 +1,27 @@
 """An experiment's files: checked before any training, and written whole."""
 
-import csv
-import gzip
-import io
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
+from rrecpy.choosing.comparison import compare
 from rrecpy.experiments.blame import blaming
-from rrecpy.experiments.fingerprint import file_digest
 from rrecpy.experiments.result import ExperimentResult
 from rrecpy.runtime.checks import import_extra
 from rrecpy.runtime.files import replacing
-from rrecpy.runtime.text_safety import spreadsheet_safe
+from rrecpy.runtime.tables import SUFFIXES, file_digest, write_table
 
 # Each argument, and the result's table that it receives.
 TABLES = {"output": "summary", "user_output": "users", "predict_output": "predictions"}
-_SUFFIXES = (".csv", ".csv.gz", ".parquet")
-_CSV_ROWS = 100_000
+_PAPER_SUFFIXES = (".tex", ".html")
 
 
 def checked_paths(given: Mapping[str, Any], inputs: Iterable[str | Path]) -> dict[str, Path]:
-    """The path for each of `TABLES` and `resume` that was given, and for the manifest beside the first table."""
+    """The path for each of `TABLES`, `paper_output` and `resume` that was given, and for the manifest."""
     paths: dict[str, Path] = {}
     for key, path in given.items():
         if path is not None:
@@ -36,6 +29,8 @@ def checked_paths(given: Mapping[str, Any], inputs: Iterable[str | Path]) -> dic
                 paths[key] = Path(path).expanduser().absolute()
                 if key in TABLES and _suffix(paths[key]) == ".parquet":
                     import_extra("pyarrow", "parquet")
+                if key == "paper_output" and _suffix(paths[key], _PAPER_SUFFIXES):
+                    import_extra("jinja2", "paper")
     if first := next((paths[key] for key in TABLES if key in paths), None):
         paths["manifest"] = first.with_name(f"{first.name[: -len(_suffix(first))]}.manifest.json")
     taken = [(Path(path), "an input") for path in inputs]
@@ -50,25 +45,61 @@ def checked_paths(given: Mapping[str, Any], inputs: Iterable[str | Path]) -> dic
     return paths
 
 
-def write_outputs(result: ExperimentResult, paths: Mapping[str, Path]) -> None:
-    """Write the tables and the manifest. No file is replaced until all are written, and the manifest goes last."""
-    if "manifest" not in paths:
-        return
+def write_outputs(result: ExperimentResult, paths: Mapping[str, Path], inputs: Sequence[str | Path]) -> None:
+    """Write the tables and the manifest. What goes wrong is put in the manifest, so that the result is not lost."""
+    problems, tables = (
+        result.manifest["output_problems"],
+        {key: paths[key] for key in (*TABLES, "manifest") if key in paths},
+    )
+    if result.manifest["failures"] and _are_complete(tables):
+        tables = {key: _marked_partial(path) for key, path in tables.items()}
+        problems.append(f"The earlier outputs are kept, and those of this partial run are beside {tables['manifest']}.")
+    try:
+        if tables:
+            _write_tables(result, tables, inputs)
+        if "paper_output" in paths:
+            from rrecpy.reports.paper import write_paper_table
+
+            write_paper_table(compare(result), paths["paper_output"])
+    except (OSError, ValueError) as error:
+        problems.append(f"An output was not written: {error}")
+
+
+def _write_tables(result: ExperimentResult, paths: Mapping[str, Path], inputs: Sequence[str | Path]) -> None:
+    """No file is replaced until all are written, and the manifest goes last."""
+    outputs = {}
     with ExitStack() as stack:
-        manifest = stack.enter_context(replacing(paths["manifest"]))
+        manifest = stack.enter_context(replacing(paths["manifest"], inputs))
         for key, table in TABLES.items():
             if key in paths:
-                temporary = stack.enter_context(replacing(paths[key]))
-                _write_table(getattr(result, table), temporary, _suffix(paths[key]))
-                result.manifest["outputs"][key] = {"path": str(paths[key]), "sha256": file_digest(temporary)}
-        manifest.write_text(json.dumps(result.manifest, indent=2) + "\n")
+                temporary = stack.enter_context(replacing(paths[key], inputs))
+                write_table(getattr(result, table), temporary, _suffix(paths[key]))
+                outputs[key] = {"path": str(paths[key]), "sha256": file_digest(temporary)}
+        manifest.write_text(json.dumps(result.manifest | {"outputs": outputs}, indent=2) + "\n")
+    result.manifest["outputs"] = outputs
 
 
-def _suffix(path: Path) -> str:
-    for suffix in _SUFFIXES:
+def _are_complete(paths: Mapping[str, Path]) -> bool:
+    """Whether some of these files exist, and are not known to be from a run with failures."""
+    existing = [path for key, path in paths.items() if key != "manifest" and path.exists()]
+    try:
+        earlier = json.loads(paths["manifest"].read_bytes())
+        partial = {each["sha256"] for each in earlier["outputs"].values() if earlier["failures"]}
+        return any(file_digest(path) not in partial for path in existing)
+    except (OSError, ValueError, KeyError):
+        return bool(existing)
+
+
+def _marked_partial(path: Path) -> Path:
+    suffix = _suffix(path, (*SUFFIXES, ".manifest.json"))
+    return path.with_name(f"{path.name[: -len(suffix)]}.partial{suffix}")
+
+
+def _suffix(path: Path, suffixes: Sequence[str] = SUFFIXES) -> str:
+    for suffix in suffixes:
         if path.name.lower().endswith(suffix):
             return suffix
-    raise ValueError(f"{path.name!r} does not say which format to write. End it in {', '.join(_SUFFIXES)}.")
+    raise ValueError(f"{path.name!r} does not say which format to write. End it in {', '.join(suffixes)}.")
 
 
 def _holds(outer: Path, inner: Path) -> bool:
@@ -85,30 +116,3 @@ def _require_writable(path: Path, is_folder: bool) -> None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise OSError(f"Cannot write in {folder} ({error.strerror}). Choose another path.") from error
-
-
-def _write_table(table: pd.DataFrame, path: Path, suffix: str) -> None:
-    if suffix == ".parquet":
-        table.to_parquet(path, index=False)
-        return
-    # DataFrame.to_csv formats every cell, which takes several times as long: most columns have few values.
-    with gzip.open(path, "wb", compresslevel=1) if suffix == ".csv.gz" else open(path, "wb") as file:
-        file.write(f"{','.join(_fields(table.columns.to_series()))}\n".encode())
-        for start in range(0, len(table), _CSV_ROWS):
-            columns = [_fields(column) for _, column in table.iloc[start : start + _CSV_ROWS].items()]
-            file.write(("\n".join(map(",".join, zip(*columns, strict=True))) + "\n").encode())
-
-
-def _fields(column: pd.Series) -> list[str]:
-    codes, distinct = pd.factorize(column)
-    if column.dtype.kind in "biuf":
-        texts = list(map(repr, distinct.tolist()))
-    else:
-        texts = list(map(_quoted, spreadsheet_safe(pd.DataFrame({"cell": distinct}))["cell"]))
-    return np.array([*texts, ""], object)[codes].tolist()
-
-
-def _quoted(cell: Any) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow([cell])
-    return line.getvalue().removesuffix("\r\n")

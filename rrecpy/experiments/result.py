@@ -2,43 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rrecpy.experiments.jobs import Failure, Task
-from rrecpy.experiments.measuring import Outcome
-from rrecpy.experiments.metrics import Metric
+from rrecpy.experiments.columns import FAILURE_COLUMNS, KEYS, PREDICTION_COLUMNS, TIMES, USER_COLUMNS, Layout
+from rrecpy.experiments.jobs import Failure, Finished, Task
 from rrecpy.runtime.values import lazy
-from rrecpy.splits.folds import Fold
+from rrecpy.splits.fold import Fold
 
-_KEYS = ("Algorithm", "DataSet", "Partition")
-_TIMES = ("BuildTime", "TestTime")
-_USER_COLUMNS = ("User", "TestTime", "TrainEvents", "TestEvents")
-_PREDICTION_COLUMNS = ("User", "Item", "Rating", "Prediction")
-_FAILURE_COLUMNS = ("Error", "Traceback")
 _COUNTS = ("NUsers", "NAttempted", "NGood")
-
-
-class Layout(NamedTuple):
-    """The columns that depend on the experiment: the parameters that vary, and the metrics."""
-
-    varied: list[str]
-    overall: list[str]
-    per_user: list[str]
-
-
-def layout_of(varied: Sequence[str], metrics: Sequence[Metric]) -> Layout:
-    """The columns, if no two in a table would share a name."""
-    overall, per_user = ([name for metric in metrics for name in metric.columns[side]] for side in (0, 1))
-    layout = Layout(list(dict.fromkeys(varied)), overall, per_user)
-    for own in ((*_TIMES, *overall), (*_USER_COLUMNS, *per_user), _PREDICTION_COLUMNS, _FAILURE_COLUMNS):
-        if len(repeated := (names := pd.Index([*_KEYS, *layout.varied, *own]))[names.duplicated()]):
-            raise ValueError(
-                f"Two columns would be named {repeated[0]!r}. Rename the metric function or the parameter."
-            )
-    return layout
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +27,9 @@ class ExperimentResult:
     summary, users, predictions : pandas.DataFrame
         A row for each algorithm and partition; for each test user in those; and for each test rating.
     averages : pandas.DataFrame
-        The summary's means over partitions.
+        The summary's means over partitions; empty where a job failed, since that would be a mean of other folds.
+    tuning : pandas.DataFrame
+        A row for each trial of a tuned or blended algorithm in each partition, and whether it was chosen.
     failures : pandas.DataFrame
         The Error and Traceback of each job that failed. The other tables have no rows for those.
     manifest : dict
@@ -60,44 +37,61 @@ class ExperimentResult:
     """
 
     _tasks: Sequence[Task]
-    _results: Sequence[Outcome | Failure]
+    _results: Sequence[Finished | Failure]
     _layout: Layout
     manifest: dict[str, Any]
 
     @lazy
     def summary(self) -> pd.DataFrame:
         """A row for each algorithm and partition. Times are in milliseconds."""
-        outcomes = [outcome for _, outcome in self._finished]
+        outcomes = [finished.outcome for _, finished in self._finished]
         times = np.array([(each.build_seconds, each.test_seconds) for each in outcomes]).reshape(-1, 2)
-        times = pd.DataFrame(np.rint(1000 * times).astype(np.int64), columns=_TIMES)
-        metrics = pd.DataFrame([each.overall for each in outcomes], columns=self._layout.overall, dtype=float)
+        times = pd.DataFrame(np.rint(1000 * times).astype(np.int64), columns=TIMES)
+        metrics = pd.DataFrame([each.overall for each in outcomes], dtype=float)
+        metrics = metrics.reindex(columns=list(self._layout.overall.values())).set_axis(
+            list(self._layout.overall), axis=1
+        )
         return self._keyed([place for place, _ in self._finished], _with_counts(times.join(metrics)))
 
     @lazy
     def averages(self) -> pd.DataFrame:
         """The means of `summary` over partitions, for each data set and algorithm."""
         keys = ["DataSet", "Algorithm", *self._layout.varied]
-        groups = self.summary.drop(columns="Partition").groupby(keys, sort=False, dropna=False)
-        return groups.mean().astype(float).reset_index()
+        failing = {
+            id(task.entry) for task, each in zip(self._tasks, self._results, strict=True) if isinstance(each, Failure)
+        }
+        is_whole = np.array([id(self._tasks[place].entry) not in failing for place, _ in self._finished], bool)
+        values = self.summary.drop(columns=[*keys, "Partition"]).astype(float)
+        values[~is_whole] = np.nan
+        return self.summary[keys].join(values).groupby(keys, sort=False, dropna=False).mean().reset_index()
 
     @lazy
     def users(self) -> pd.DataFrame:
         """A row for each algorithm, partition and test user. TestTime is in seconds."""
-        filled = {name for _, outcome in self._finished for name in outcome.per_user}
-        columns = [*_USER_COLUMNS, *(name for name in self._layout.per_user if name in filled)]
-        return _with_counts(self._stacked(self._finished, _user_rows, columns))
+        filled = {key for _, finished in self._finished for key in finished.outcome.per_user}
+        keys = {name: key for name, key in self._layout.per_user.items() if key in filled}
+        return _with_counts(self._stacked(self._finished, partial(_user_rows, keys), [*USER_COLUMNS, *keys]))
+
+    @lazy
+    def tuning(self) -> pd.DataFrame:
+        """A row for each trial in each partition."""
+        trials = [(place, row) for place, each in self._finished if each.tuning for row in each.tuning["trials"]]
+        table = pd.DataFrame([row for _, row in trials] or {"trial": [], "chosen": np.empty(0, bool)})
+        keyed = self._keyed([place for place, _ in trials], table[[*table.columns.drop("chosen"), "chosen"]])
+        # A parameter that varies in one algorithm's grid may be tuned in another.
+        return keyed.T.groupby(level=0, sort=False).first().T.infer_objects() if keyed.columns.has_duplicates else keyed
 
     @lazy
     def predictions(self) -> pd.DataFrame:
         """A row for each algorithm that predicted ratings and each test rating."""
-        predicting = [(place, outcome) for place, outcome in self._finished if len(outcome.predictions)]
-        return self._stacked(predicting, _prediction_rows, _PREDICTION_COLUMNS)
+        predicting = [(place, each) for place, each in self._finished if len(each.predictions)]
+        return self._stacked(predicting, _prediction_rows, PREDICTION_COLUMNS)
 
     @lazy
     def failures(self) -> pd.DataFrame:
         """A row for each job that raised an error."""
         failed = {place: each for place, each in enumerate(self._results) if isinstance(each, Failure)}
-        return self._keyed(list(failed), pd.DataFrame(list(failed.values()), columns=_FAILURE_COLUMNS))
+        return self._keyed(list(failed), pd.DataFrame(list(failed.values()), columns=FAILURE_COLUMNS))
 
     def __repr__(self) -> str:
         jobs = self.manifest["jobs"]
@@ -107,37 +101,35 @@ class ExperimentResult:
         table = self.averages.drop(columns=list(_COUNTS), errors="ignore")
         shown = table.astype(object).mask(table.isna(), "").astype(str)
         for name in table.columns[2 + len(self._layout.varied) :]:
-            shown[name] = table[name].map(("{:,.0f} ms" if name in _TIMES else "{:.4f}").format, "ignore")
+            shown[name] = table[name].map(("{:,.0f} ms" if name in TIMES else "{:.4f}").format, "ignore")
         return f"Means over partitions:\n{shown.to_string(index=False, na_rep='')}\n{counts}"
 
     @lazy
-    def _finished(self) -> list[tuple[int, Outcome]]:
-        return [(place, each) for place, each in enumerate(self._results) if isinstance(each, Outcome)]
+    def _finished(self) -> list[tuple[int, Finished]]:
+        return [(place, each) for place, each in enumerate(self._results) if isinstance(each, Finished)]
 
     def _keyed(self, places: Any, table: pd.DataFrame) -> pd.DataFrame:
         """`table` after the key columns of the task at each row's place."""
-        keys = pd.DataFrame(
-            [(task.entry.label, task.dataset, task.job.fold - 1) for task in self._tasks], columns=_KEYS
-        )
+        keys = pd.DataFrame([(task.entry.label, task.dataset, task.job.fold - 1) for task in self._tasks], columns=KEYS)
         for name in self._layout.varied:
             keys[name] = _parameter_column([task.entry.varied.get(name) for task in self._tasks])
         return pd.concat([keys.take(places).reset_index(drop=True), table], axis=1)
 
     def _stacked(
         self,
-        finished: list[tuple[int, Outcome]],
-        rows_of: Callable[[Fold, Outcome], dict[str, Any]],
+        finished: list[tuple[int, Finished]],
+        rows_of: Callable[[Fold, Finished], dict[str, Any]],
         columns: Sequence[str],
     ) -> pd.DataFrame:
-        by_fold: dict[tuple[str, int], list[tuple[int, Outcome]]] = {}
-        for place, outcome in finished:
+        by_fold: dict[tuple[str, int], list[tuple[int, Finished]]] = {}
+        for place, job in finished:
             task = self._tasks[place]
-            by_fold.setdefault((task.dataset, task.job.fold), []).append((place, outcome))
+            by_fold.setdefault((task.dataset, task.job.fold), []).append((place, job))
         tables = {}
         for (_, number), own in by_fold.items():
-            fold = self._tasks[own[0][0]].e.fold(number)
-            for place, outcome in own:
-                tables[place] = pd.DataFrame(rows_of(fold, outcome), copy=False).reindex(columns=columns)
+            fold = self._tasks[own[0][0]].job.e.fold(number)
+            for place, job in own:
+                tables[place] = pd.DataFrame(rows_of(fold, job), copy=False).reindex(columns=columns)
         if not tables:
             return self._keyed([], pd.DataFrame(columns=columns))
         places = sorted(tables)
@@ -151,19 +143,19 @@ class ExperimentResult:
         return self._keyed(np.repeat(places, [len(tables[place]) for place in places]), stacked)
 
 
-def _user_rows(fold: Fold, outcome: Outcome) -> dict[str, Any]:
+def _user_rows(keys: dict[str, str], fold: Fold, finished: Finished) -> dict[str, Any]:
     """Users are scored together, so each gets the share of the time that their test ratings make up."""
-    train, test, users = fold.train, fold.test, outcome.users
-    trained = np.pad(train.user_counts, (0, len(test.users) - len(train.users)))
-    tested = test.user_counts[users]
-    fixed = test.users[users], outcome.test_seconds * tested / test.size, trained[users], tested
-    return dict(zip(_USER_COLUMNS, fixed, strict=True)) | outcome.per_user
+    outcome, test = finished.outcome, fold.test
+    tested = test.user_counts[outcome.users]
+    fixed = test.users[outcome.users], outcome.test_seconds * tested / test.size, fold.activity[outcome.users], tested
+    values = {name: outcome.per_user[key] for name, key in keys.items() if key in outcome.per_user}
+    return dict(zip(USER_COLUMNS, fixed, strict=True)) | values
 
 
-def _prediction_rows(fold: Fold, outcome: Outcome) -> dict[str, Any]:
+def _prediction_rows(fold: Fold, finished: Finished) -> dict[str, Any]:
     test = fold.test
     ids = test.users.take(test.user_positions()), test.items.take(test.rows.indices)
-    return dict(zip(_PREDICTION_COLUMNS, (*ids, test.rows.values, outcome.predictions), strict=True))
+    return dict(zip(PREDICTION_COLUMNS, (*ids, test.rows.values, finished.predictions), strict=True))
 
 
 def _with_counts(table: pd.DataFrame) -> pd.DataFrame:

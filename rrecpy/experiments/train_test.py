@@ -1,36 +1,34 @@
 """LensKit's train-test evaluator, as one function."""
 
 import os
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rrecpy.algorithms.registry import Algorithm
+from rrecpy.experiments.columns import DEFAULT_METRICS
 from rrecpy.experiments.experiment import checked_experiment, failure_report, run_experiment
-from rrecpy.experiments.metrics import DEFAULT_METRICS
 from rrecpy.experiments.result import ExperimentResult
-from rrecpy.reading.define import keywords
-from rrecpy.runtime.checks import refuse_unknown
-from rrecpy.splits.folds import EvalModel
+from rrecpy.runtime.checks import naming_mistakes, warn
+from rrecpy.splits.eval_model import EvalModel
 
 
+@naming_mistakes
 def train_test(
     datasets: Mapping[str, EvalModel] | EvalModel,
-    algorithms: Mapping[str, Any] | Iterable[str | Algorithm] | Algorithm,
+    algorithms: Any,
     *,
     metrics: Any = DEFAULT_METRICS,
     top_n: int | Sequence[int] | None = None,
     positive_threshold: float | Mapping[str, float] | None = None,
     top_n_gen: str | None = None,
-    alpha: float = 10,
+    alpha: float | None = None,
     output: str | os.PathLike[str] | None = None,
     user_output: str | os.PathLike[str] | None = None,
     predict_output: str | os.PathLike[str] | None = None,
+    paper_output: str | os.PathLike[str] | None = None,
     resume: str | os.PathLike[str] | None = None,
     n_jobs: int | None = None,
     scheduler: Any = None,
     progress: bool | None = None,
-    **unknown: Any,
 ) -> ExperimentResult:
     """Train every algorithm once on each fold of each data set, and measure it, as LensKit's evaluator does.
 
@@ -42,7 +40,7 @@ def train_test(
     datasets : dict of EvalModel
         By label, from `crossfold` or another split. A single one is labelled "data".
     algorithms : dict or list
-        Names, or results of `algorithm` or `tune`, by label or in a list. A list under one label is a grid: the
+        What `eval_rec` takes as an algorithm, tables too, by label or in a list. A list under one label is a grid: the
         parameters that vary in it become columns.
     metrics : list
         Of predictions: "coverage", "rmse", "mae" and "ndcg_predict", whose column is nDCG. Of lists: those of
@@ -59,8 +57,11 @@ def train_test(
     output, user_output, predict_output : path, optional
         Where to write ``summary``, ``users`` and ``predictions``: .csv, .csv.gz or .parquet. The manifest goes
         beside the first.
+    paper_output : path, optional
+        Where to write ``paper_table(compare(result))``: .tex or .html.
     resume : path, optional
-        A folder that keeps each finished job, so that only new or changed ones run. Give the splits a seed.
+        A folder that keeps each finished job, so that only new or changed ones run. Give the splits a seed, and
+        your own algorithms and metrics a ``version``.
     n_jobs : int, optional
         The number of threads: every core by default, or one for each job on a cluster.
     scheduler : distributed.Client or str, optional
@@ -71,7 +72,8 @@ def train_test(
     Returns
     -------
     ExperimentResult
-        With the tables ``summary``, ``averages``, ``users``, ``predictions`` and ``failures``, and a ``manifest``.
+        With the tables ``summary``, ``averages``, ``users``, ``predictions``, ``tuning`` and ``failures``, and a
+        ``manifest``. `compare` tests its differences.
 
     References
     ----------
@@ -89,7 +91,6 @@ def train_test(
     1       kNN      5       0...
     2       kNN     30       0...
     """
-    refuse_unknown("train_test", unknown, keywords(train_test))
     experiment = checked_experiment(
         datasets,
         algorithms,
@@ -101,13 +102,13 @@ def train_test(
         output=output,
         user_output=user_output,
         predict_output=predict_output,
+        paper_output=paper_output,
         resume=resume,
     )
     for label, e in experiment.datasets.items():
         if resume is not None and e.seeding.is_drawn:
-            message = f"{label} was split without a seed. To resume in another session, split it with seed={e.seed}."
-            warnings.warn(message, stacklevel=2)
+            warn(f"{label} was split without a seed. To resume in another session, split it with seed={e.seed}.")
     result = run_experiment(experiment, n_jobs, scheduler, progress)
-    if len(result.failures):
-        warnings.warn(f"{failure_report(result)}\nThe tracebacks are in result.failures.", stacklevel=2)
+    if report := failure_report(result):
+        warn(report + "\nThe tracebacks are in result.failures." * bool(len(result.failures)))
     return result

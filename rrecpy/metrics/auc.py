@@ -5,57 +5,83 @@ from typing import NamedTuple
 import numpy as np
 
 from rrecpy.data.rows import Rows
-from rrecpy.models.model import Model, Ranking
+from rrecpy.metrics.registry import Metric, enter
+from rrecpy.models.ranking import Ranker
 from rrecpy.runtime.jit import inline, kernel
-from rrecpy.runtime.simd import LANES, lanes_above, lanes_at_least, load, padded
-from rrecpy.runtime.values import Array, frozen
+from rrecpy.runtime.simd import LANES, lanes_above, lanes_at_least, load, padded, store, zeros
+from rrecpy.runtime.values import Array, frozen, ratio
+from rrecpy.splits.protocol import Listable
 
 
 class Duels(NamedTuple):
-    """For each user, the pairs of a positive and a never-rated item: all, those the positive wins, and the ties."""
+    """For each user, the pairs of a relevant and an untested candidate: all, those that the relevant one wins, and
+    the ties; and whether any of these items has a score."""
 
     pairs: Array
     wins: Array
     ties: Array
+    is_scored: Array
 
 
-def count_duels(model: Model, users: Array, test: Rows, threshold: float, ranking: Ranking) -> Duels:
-    """Positives are test items rated at least `threshold`. An item without a score loses to any with one."""
-    counts = np.zeros((len(users), 3), np.int64)
+def count_duels(ranker: Ranker, users: Array, relevance: Rows, listable: Listable) -> Array:
+    """A row of `Duels` for each user. `relevance` is 1 or 0 for each test item. No score loses to any score."""
+    counts, users = np.zeros((len(users), len(Duels._fields)), np.int64), frozen(users, np.int64)
 
-    def count(block: Array, place: slice) -> None:
+    def in_block(block: Array, place: slice) -> None:
         negatives = np.full(padded(block.shape[1]), np.nan, block.dtype)
-        _count(
-            frozen(block),
-            frozen(users[place], np.int64),
-            model.data.rows,
-            test,
-            threshold,
-            negatives,
-            counts[place],
-        )
+        _count_in_block(frozen(block), users[place], listable.hidden, relevance, negatives, counts[place])
 
-    model.map_scores(count, users, ranking, for_lists=False)
-    return Duels(*counts.T)
+    def in_pairs(scored: Rows, place: slice) -> None:
+        kinds = np.append(relevance.values, -1)[relevance.find(scored.spread(users[place]), scored.indices)]
+        _count_in_rows(scored, kinds, np.empty(scored.lengths().max() + 2 * LANES), counts[place])
+
+    if listable.pairs is None and listable.items.all():
+        ranker.map_blocks(in_block, users)
+    else:
+        ranker.map_pairs(in_pairs, users, listable)
+    return counts
+
+
+def auc(duels: Duels) -> Array:
+    """The share of pairs won, a tie counting a half; NaN for a user with no pair."""
+    return ratio(duels.wins + duels.ties / 2, duels.pairs, np.nan)
 
 
 @kernel
-def _count(
-    block: Array, users: Array, train: Rows, test: Rows, threshold: float, negatives: Array, counts: Array
-) -> None:
+def _count_in_block(block: Array, users: Array, hidden: Rows, test: Rows, negatives: Array, counts: Array) -> None:
     for row in range(len(users)):
         user, scores = users[row], block[row]
         for item in range(len(scores)):
             negatives[item] = scores[item]
-        size = len(scores) - _blank(train, user, len(scores), negatives) - _blank(test, user, len(scores), negatives)
-        unscored = size - _compare(negatives, -np.inf)[1]
+        size = len(scores) - _blank(hidden, user, len(scores), negatives) - _blank(test, user, len(scores), negatives)
+        scored = _compare(negatives, -np.inf)[1]
         for entry in range(test.indptr[user], test.indptr[user + 1]):
-            if test.values[entry] >= threshold and test.indices[entry] < len(scores):
-                score = scores[test.indices[entry]]
-                above, at_least = _compare(negatives, np.float64(score))
-                counts[row, 0] += size
-                counts[row, 1] += 0 if np.isnan(score) else size - at_least
-                counts[row, 2] += unscored if np.isnan(score) else at_least - above
+            if test.values[entry] and test.indices[entry] < len(scores):
+                _duel(np.float64(scores[test.indices[entry]]), negatives, size, scored, counts[row])
+
+
+@kernel
+def _count_in_rows(rows: Rows, kinds: Array, scratch: Array, counts: Array) -> None:
+    for row in range(len(counts)):
+        size = 0
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            scratch[size] = rows.values[entry]
+            size += kinds[entry] < 0
+        store(scratch, size, zeros(scratch) + np.nan)
+        negatives = scratch[: (size // LANES + 1) * LANES]
+        scored = _compare(negatives, -np.inf)[1]
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            if kinds[entry] > 0:
+                _duel(rows.values[entry], negatives, size, scored, counts[row])
+
+
+@inline
+def _duel(score: float, negatives: Array, size: int, scored: int, counts: Array) -> None:
+    above, at_least = _compare(negatives, score)
+    counts[0] += size
+    counts[1] += 0 if np.isnan(score) else size - at_least
+    counts[2] += size - scored if np.isnan(score) else at_least - above
+    counts[3] |= scored > 0 or not np.isnan(score)
 
 
 @inline
@@ -78,3 +104,6 @@ def _compare(negatives: Array, score: float) -> tuple[int, int]:
         above += lanes_above(lanes, score)
         at_least += lanes_at_least(lanes, score)
     return above, at_least
+
+
+enter(Metric("AUC", ("scores",), auc))

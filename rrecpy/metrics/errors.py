@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from rrecpy.data.rows import Rows
+from rrecpy.metrics.registry import Metric, enter
 from rrecpy.runtime.values import Array, lazy, ratio
+
+_NEEDS = ("predictions",)
 
 
 @dataclass(frozen=True, eq=False)
 class Predicted:
-    """A test set, a prediction for each of its ratings, and whether that is a fallback."""
+    """A test set, a prediction for each of its ratings, and whether the algorithm had none of its own."""
 
     test: Rows
     predictions: Array
@@ -61,5 +64,30 @@ def ndcg_predict(predicted: Predicted) -> Array:
     return ratio(test.sums(gains / discounts), test.sums(ideal / discounts), np.nan)
 
 
-USER_ERRORS: dict[str, Callable[[Predicted], Array]] = {"MAE": mae, "RMSE": rmse}
-POOLED_ERRORS: dict[str, Callable[[Predicted], float]] = {"globalMAE": global_mae, "globalRMSE": global_rmse}
+def _share(name: str, counts: Callable[[Predicted], Array], *, higher_is_better: bool) -> Metric:
+    """The metric that is a share of the test ratings."""
+    return Metric(
+        name,
+        _NEEDS,
+        lambda predicted: ratio(counts(predicted), predicted.test.lengths(), np.nan),
+        lambda predicted: counts(predicted).sum() / len(predicted.predictions),
+        higher_is_better,
+        power=1,
+    )
+
+
+FALLBACK = _share("fallback", lambda predicted: predicted.test.sums(predicted.fell_back), higher_is_better=False)
+enter(
+    Metric("MAE", _NEEDS, mae, higher_is_better=False),
+    Metric("RMSE", _NEEDS, rmse, higher_is_better=False),
+    Metric("globalMAE", _NEEDS, mae, global_mae, higher_is_better=False, power=1),
+    Metric("globalRMSE", _NEEDS, rmse, global_rmse, higher_is_better=False, power=2),
+    Metric("ndcg_predict", _NEEDS, ndcg_predict),
+    _share("Coverage", lambda predicted: predicted.counts, higher_is_better=True),
+)
+# LensKit's counts, which go with Coverage in an experiment.
+COUNTS = (
+    Metric("NUsers", _NEEDS, overall=lambda predicted: np.count_nonzero(predicted.test.lengths())),
+    Metric("NAttempted", _NEEDS, lambda predicted: predicted.test.lengths(), np.sum),
+    Metric("NGood", _NEEDS, lambda predicted: predicted.counts, np.sum),
+)

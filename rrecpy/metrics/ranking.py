@@ -1,49 +1,14 @@
-"""Metrics of top-N lists. Each of `USER_METRICS` gives a value for each list; each of `FOLD_METRICS`, one for all."""
+"""Metrics of how well top-N lists find the relevant items. Each gives a value for each list."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from rrecpy.runtime.values import Array, lazy, ratio
+from rrecpy.metrics.judged import Judged
+from rrecpy.metrics.registry import Metric, enter
+from rrecpy.runtime.values import Array, ratio
 
-
-@dataclass(frozen=True, eq=False)
-class Judged:
-    """Lists with what the test set says of them. Arrays have a row for each user, and perhaps a column for each rank.
-
-    Attributes
-    ----------
-    items : positions, -1 past the end of a short list
-    hits, tested : whether the listed item is relevant, and whether it is in the test set at all
-    relevant, candidates : each user's numbers of relevant items, and of items outside their training ratings
-    item_counts, train_users : each item's number of training ratings, and the number of users
-    """
-
-    top_n: int
-    alpha: float
-    items: Array
-    hits: Array
-    tested: Array
-    relevant: Array
-    candidates: Array
-    item_counts: Array
-    train_users: int
-
-    @property
-    def ranks(self) -> Array:
-        """1, 2, ... for the columns."""
-        return np.arange(1, self.hits.shape[1] + 1)
-
-    @lazy
-    def listed(self) -> Array:
-        """The items of all lists, end to end."""
-        return self.items[self.items >= 0]
-
-    @lazy
-    def list_counts(self) -> Array:
-        """For each item, the number of lists that hold it."""
-        return np.bincount(self.listed, minlength=len(self.item_counts))
+_NEEDS = ("lists",)
 
 
 def true_positives(lists: Judged) -> Array:
@@ -53,7 +18,7 @@ def true_positives(lists: Judged) -> Array:
 
 def false_positives(lists: Judged) -> Array:
     """Listed items that are not."""
-    return (lists.items >= 0).sum(axis=1) - true_positives(lists)
+    return lists.lengths - true_positives(lists)
 
 
 def false_negatives(lists: Judged) -> Array:
@@ -63,7 +28,7 @@ def false_negatives(lists: Judged) -> Array:
 
 def true_negatives(lists: Judged) -> Array:
     """Candidates - TP - FP - FN. Only relevant items that a time split has not seen could take it below 0."""
-    return np.maximum(lists.candidates - false_positives(lists) - lists.relevant, 0)
+    return np.maximum(lists.fold.listable.counts(lists.users) - false_positives(lists) - lists.relevant, 0)
 
 
 def precision(lists: Judged) -> Array:
@@ -74,6 +39,11 @@ def precision(lists: Judged) -> Array:
 def recall(lists: Judged) -> Array:
     """TP / relevant."""
     return ratio(true_positives(lists), lists.relevant, 0.0)
+
+
+def capped_recall(lists: Judged) -> Array:
+    """TP / min(relevant, top_n)."""
+    return ratio(true_positives(lists), np.minimum(lists.relevant, lists.top_n), 0.0)
 
 
 def f1(lists: Judged) -> Array:
@@ -92,6 +62,15 @@ def ndcg(lists: Judged) -> Array:
     return normalised_gain(lists.hits, _log_discount, np.minimum(lists.relevant, lists.top_n))
 
 
+def graded_ndcg(lists: Judged) -> Array:
+    """A hit gains its rating / log2(rank + 1); the ideal list has the best rated relevant items. No gain is below 0."""
+    test = lists.test
+    gains, owners = np.maximum(test.values, 0) * lists.is_relevant, test.spread(np.arange(len(test.indptr) - 1))
+    ranks = np.arange(len(owners)) - test.indptr[owners] + 1
+    ideal = test.sums(gains[np.lexsort((-gains, owners))] * _log_discount(ranks) * (ranks <= lists.top_n))
+    return ratio((np.append(gains, 0)[lists.entries] * _log_discount(lists.ranks)).sum(axis=1), ideal[lists.users], 0.0)
+
+
 def rankscore(lists: Judged) -> Array:
     """A hit gains 2^(-(rank - 1) / alpha); the ideal list has every relevant item."""
     return normalised_gain(lists.hits, half_life(lists.alpha), lists.relevant)
@@ -99,7 +78,12 @@ def rankscore(lists: Judged) -> Array:
 
 def average_precision(lists: Judged) -> Array:
     """The precision at each hit's rank, summed, over the number of relevant items."""
-    return ratio((lists.hits * lists.hits.cumsum(axis=1) / lists.ranks).sum(axis=1), lists.relevant, 0.0)
+    return ratio(_precisions_at_hits(lists), lists.relevant, 0.0)
+
+
+def capped_average_precision(lists: Judged) -> Array:
+    """The same sum, over min(relevant, top_n)."""
+    return ratio(_precisions_at_hits(lists), np.minimum(lists.relevant, lists.top_n), 0.0)
 
 
 def reciprocal_rank(lists: Judged) -> Array:
@@ -112,32 +96,6 @@ def hit_rate(lists: Judged) -> Array:
     return np.minimum(true_positives(lists), 1.0)
 
 
-def item_coverage(lists: Judged) -> float:
-    """The share of items that are in some list."""
-    return np.count_nonzero(lists.list_counts) / len(lists.item_counts)
-
-
-def user_coverage(lists: Judged) -> float:
-    """The share of list places that are filled."""
-    return len(lists.listed) / (len(lists.items) * lists.top_n)
-
-
-def popularity(lists: Judged) -> float:
-    """The mean number of training ratings of a listed item."""
-    return _mean_over_listed(lists, lists.item_counts)
-
-
-def novelty(lists: Judged) -> float:
-    """The mean self-information of a listed item, -log2((training ratings + 1) / (users + 1))."""
-    return _mean_over_listed(lists, -np.log2((lists.item_counts + 1) / (lists.train_users + 1)))
-
-
-def gini(lists: Judged) -> float:
-    """The Gini coefficient of how often items are listed: 0 if all equally, near 1 if only a few."""
-    counts, size = np.sort(lists.list_counts), len(lists.item_counts)
-    return float((2 * np.arange(1, size + 1) - size - 1) @ counts / (size * len(lists.listed) or np.nan))
-
-
 def half_life(alpha: float) -> Callable[[Array], Array]:
     """The gain at each rank, which halves every `alpha` ranks."""
     return lambda ranks: 2.0 ** (-(ranks - 1) / alpha)
@@ -147,28 +105,26 @@ def _log_discount(ranks: Array) -> Array:
     return 1 / np.log2(ranks + 1)
 
 
-def _mean_over_listed(lists: Judged, per_item: Array) -> float:
-    return float(lists.list_counts @ per_item / (len(lists.listed) or np.nan))
+def _precisions_at_hits(lists: Judged) -> Array:
+    return (lists.hits * lists.hits.cumsum(axis=1) / lists.ranks).sum(axis=1)
 
 
-USER_METRICS: dict[str, Callable[[Judged], Array]] = {
-    "TP": true_positives,
-    "FP": false_positives,
-    "TN": true_negatives,
-    "FN": false_negatives,
-    "precision": precision,
-    "recall": recall,
-    "F1": f1,
-    "nDCG": ndcg,
-    "rankscore": rankscore,
-    "MAP": average_precision,
-    "MRR": reciprocal_rank,
-    "hit_rate": hit_rate,
-}
-FOLD_METRICS: dict[str, Callable[[Judged], float]] = {
-    "item_coverage": item_coverage,
-    "user_coverage": user_coverage,
-    "novelty": novelty,
-    "popularity": popularity,
-    "gini": gini,
-}
+LIST_FALLBACK = Metric("list_fallback", _NEEDS, lambda lists: lists.fell_back, higher_is_better=False)
+enter(
+    Metric("TP", _NEEDS, true_positives),
+    Metric("FP", _NEEDS, false_positives, higher_is_better=False),
+    Metric("TN", _NEEDS, true_negatives),
+    Metric("FN", _NEEDS, false_negatives, higher_is_better=False),
+    Metric("precision", _NEEDS, precision),
+    Metric("recall", _NEEDS, recall),
+    Metric("recall_capped", _NEEDS, capped_recall),
+    Metric("F1", _NEEDS, f1),
+    Metric("nDCG", _NEEDS, ndcg),
+    Metric("nDCG_graded", _NEEDS, graded_ndcg),
+    Metric("rankscore", _NEEDS, rankscore),
+    Metric("MAP", _NEEDS, average_precision),
+    Metric("MAP_capped", _NEEDS, capped_average_precision),
+    Metric("MRR", _NEEDS, reciprocal_rank),
+    Metric("hit_rate", _NEEDS, hit_rate),
+    Metric("users", _NEEDS, lambda lists: np.ones(len(lists.users)), np.sum),
+)

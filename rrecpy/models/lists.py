@@ -1,13 +1,20 @@
-"""Top-N lists from blocks of scores."""
+"""Top-N lists from scores."""
 
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from rrecpy.data.rows import Rows
+from rrecpy.models.ranking import Ranker
 from rrecpy.runtime.jit import inline, kernel
+from rrecpy.runtime.memory import require_memory
 from rrecpy.runtime.simd import LANES, lanes_at_least, load
 from rrecpy.runtime.values import Array, frozen
+from rrecpy.splits.protocol import Listable
+
+# Below this share of the items, scoring pairs costs less than scoring blocks.
+_FEW_ITEMS = 1 / 8
 
 
 class Lists(NamedTuple):
@@ -16,6 +23,44 @@ class Lists(NamedTuple):
     users: Array
     items: Array
     scores: Array
+
+
+def empty_lists(users: Array, top_n: int, items: int) -> Lists:
+    """Room for the lists of `users`, from so many `items`."""
+    shape = len(users), min(top_n, items)
+    require_memory(
+        60.0 * shape[0] * shape[1], f"{shape[0]:,} lists of {shape[1]:,}", "Lower top_n, or list fewer users."
+    )
+    return Lists(users, np.full(shape, -1, np.int32), np.full(shape, -np.inf))
+
+
+def shuffled_ties(seed: int, items: int) -> Array:
+    """Each item's place among those of equal score. It is random, because low ids are often the popular ones."""
+    return frozen(np.random.default_rng(seed).permutation(items), np.int32)
+
+
+def best_lists(ranker: Ranker, listable: Listable, tie_ranks: Array, lists: Lists) -> None:
+    """Fill `lists` with each user's best listable items."""
+
+    def of_block(block: Array, place: slice) -> None:
+        block = block if share == 1 else np.where(listable.items, block, np.nan)
+        fill_lists(block, listable.hidden, tie_ranks, Lists(*(part[place] for part in lists)))
+
+    def of_pairs(scored: Rows, place: slice) -> None:
+        fill_lists_from_rows(scored, tie_ranks, lists.items[place], lists.scores[place])
+
+    share = listable.items.mean()
+    if listable.pairs is None and share > _FEW_ITEMS:
+        ranker.map_blocks(of_block, lists.users)
+    else:
+        ranker.map_pairs(of_pairs, lists.users, listable)
+
+
+def list_table(lists: Lists, users: pd.Index, items: pd.Index) -> pd.DataFrame:
+    """user, rank, item and score, for each filled place."""
+    rows, places = np.nonzero(lists.items >= 0)
+    columns = users[rows], places + 1, items[lists.items[rows, places]], lists.scores[rows, places]
+    return pd.DataFrame(dict(zip(("user", "rank", "item", "score"), columns, strict=True)))
 
 
 def fill_lists(block: Array, seen: Rows, tie_ranks: Array, lists: Lists) -> None:
@@ -54,10 +99,7 @@ def _fill_lists(
                 is_candidate = (score >= scores[0]) & (seen_by[item] != row)
                 if is_candidate and _is_worse(items[0], scores[0], offer, score, tie_ranks):
                     _sink(offer, score, len(items), items, scores, tie_ranks)
-        for size in range(len(items) - 1, 0, -1):
-            last, last_score = items[size], scores[size]
-            items[size], scores[size] = items[0], scores[0]
-            _sink(last, last_score, size, items, scores, tie_ranks)
+        _sort_heap(items, scores, tie_ranks)
 
 
 @inline
@@ -80,3 +122,23 @@ def _sink(item: int, score: float, size: int, items: Array, scores: Array, tie_r
         items[place], scores[place] = items[child], scores[child]
         place = child
     items[place], scores[place] = item, score
+
+
+@inline
+def _sort_heap(items: Array, scores: Array, tie_ranks: Array) -> None:
+    for size in range(len(items) - 1, 0, -1):
+        last, last_score = items[size], scores[size]
+        items[size], scores[size] = items[0], scores[0]
+        _sink(last, last_score, size, items, scores, tie_ranks)
+
+
+@kernel
+def fill_lists_from_rows(scored: Rows, tie_ranks: Array, all_items: Array, all_scores: Array) -> None:
+    """List the best of each row's scored items, into lists that `empty_lists` made."""
+    for row in range(len(all_items)):
+        items, scores = all_items[row], all_scores[row]
+        for entry in range(scored.indptr[row], scored.indptr[row + 1]):
+            offer, score = np.int32(scored.indices[entry]), scored.values[entry]
+            if score >= scores[0] and _is_worse(items[0], scores[0], offer, score, tie_ranks):
+                _sink(offer, score, len(items), items, scores, tie_ranks)
+        _sort_heap(items, scores, tie_ranks)

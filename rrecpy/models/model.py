@@ -1,49 +1,41 @@
 """A trained model: a scorer, plus the rules for falling back, clamping and listing that all algorithms share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from rrecpy.algorithms.registry import Algorithm, Spec, configure, find
 from rrecpy.data.ratings import Ratings
-from rrecpy.data.rows import Rows
 from rrecpy.models import views
-from rrecpy.models.lists import Lists, fill_lists
-from rrecpy.runtime.memory import require_memory
-from rrecpy.runtime.values import Array, frozen, lazy, stored
-from rrecpy.scorers.base import BlockScorer, CoreScorer, FunctionScorer, diverged
-
-
-class Ranking(NamedTuple):
-    """What lists are ordered by: the algorithm's own score (None), predicted ratings, or neighbour counts."""
-
-    top_n_gen: str | None = None
-    positive_threshold: float = -np.inf
+from rrecpy.models.lists import Lists, best_lists, empty_lists, shuffled_ties
+from rrecpy.models.ranking import Ranker, Ranking, same_for_everyone
+from rrecpy.runtime.checks import brief, warn
+from rrecpy.runtime.values import Array, lazy, stored
+from rrecpy.scorers.base import CannotServeNewUsers, CoreScorer, diverged
+from rrecpy.scorers.own import OwnScorer
+from rrecpy.splits.protocol import Listable
+from rrecpy.splits.seeding import Seeding
 
 
 def fit(algorithm: Algorithm, data: Ratings, rng: np.random.Generator) -> CoreScorer:
     """Train an algorithm."""
     params = dict(algorithm.params)
     if algorithm.spec.task == "ranking":
-        data = _at_least(data, min_rating := params.pop("min_rating"))
+        data = at_least(data, min_rating := params.pop("min_rating"))
         if not data.size:
             raise ValueError(f"min_rating={min_rating:g} leaves no rating to train on. Lower it.")
     scorer = algorithm.spec.train(data, rng, **params)
-    if isinstance(scorer, CoreScorer):
-        return scorer
-    if not callable(scorer):
-        raise TypeError(
-            f"{algorithm.name} returned {type(scorer).__name__}. It must return a scorer: a function from an array "
-            "of user positions to an array of users x items."
-        )
-    return FunctionScorer(len(data.items), scorer)
+    return scorer if isinstance(scorer, CoreScorer) else OwnScorer(len(data.items), algorithm.name, scorer)
 
 
-def _at_least(data: Ratings, min_rating: float | None) -> Ratings:
-    return data if min_rating is None else data.where(data.rows.values >= min_rating)
+def at_least(data: Ratings, min_rating: float | None) -> Ratings:
+    """The ratings that a ranker with this `min_rating` learns from."""
+    if min_rating is None:
+        return data
+    return data.derived(("at least", min_rating), lambda: data.where(data.rows.values >= min_rating))
 
 
 @stored("model")
@@ -81,12 +73,27 @@ class Model:
         return spec
 
     @classmethod
+    def configure(cls, alg: Any, params: Mapping[str, Any], data: Ratings, keywords: Sequence[str] = ()) -> Algorithm:
+        """Check an algorithm and its parameters, for training on `data`. `keywords` are the caller's own."""
+        algorithm = configure(alg, params, keywords=keywords, variant=cls.variant)
+        if data.binary and algorithm.spec.needs_ratings:
+            warn(f"{algorithm.name} learns from differences in rating, and binary data have none. Try wals or ease.")
+        return algorithm
+
+    @staticmethod
+    def generators(seeding: Seeding, algorithm: Algorithm, data: Ratings, folds: int) -> list[np.random.Generator]:
+        """The random stream for training on each fold."""
+        return [seeding.generator(number) for number in range(1, folds + 1)]
+
+    @classmethod
     def train(cls, algorithm: Algorithm, data: Ratings, rng: np.random.Generator, seed: int, tie_seed: int) -> Self:
         """Fit `algorithm` to `data`."""
         __tracebackhide__ = True
         scorer, spec = fit(algorithm, data, rng), algorithm.spec
         params = dict(algorithm.params) | (scorer.tuning.params if scorer.tuning else {}) | dict(algorithm.given)
-        return cls(spec.name, spec.task, params, data, scorer, spec.fallback, seed, tie_seed)
+        # Interactions have no scale to predict on, so every algorithm gives its ranking scores for them.
+        task = "ranking" if data.binary and cls is Model else spec.task
+        return cls(spec.name, task, params, data, scorer, spec.fallback, seed, tie_seed)
 
     @property
     def factors(self) -> views.Factors:
@@ -116,7 +123,7 @@ class Model:
         ]
 
     def __repr__(self) -> str:
-        params = ", ".join(f"{name}={value!r}" for name, value in self.params.items() if value is not None)
+        params = ", ".join(f"{name}={brief(value)}" for name, value in self.params.items() if value is not None)
         users, items = self.data.shape
         return (
             f"Model: {self.algorithm}({params})\n"
@@ -131,24 +138,26 @@ class Model:
 
     def for_users(self, history: Ratings) -> Self:
         """This model for other users, whose ratings are on the same item axis."""
-        scorer = self.scorer.for_users(_at_least(history, self._min_rating))
+        scorer = self.scorer.for_users(at_least(history, self._min_rating))
         return replace(self, scorer=scorer, newcomers=history)
 
-    def predict_pairs(self, users: Array, items: Array) -> tuple[Array, Array]:
+    def predict_pairs(self, users: Array, items: Array, times: Array | None = None) -> tuple[Array, Array]:
         """The final predictions, and whether each is a fallback. A position off the axes is an unknown id."""
         users, items = (np.asarray(each, np.int64) for each in (users, items))
         users, items = (
             np.where(each < size, each, -1) for each, size in zip((users, items), self.profiles.shape, strict=True)
         )
-        predictions = _score_pairs(self.scorer, users, items)
-        fell_back = np.isnan(predictions)
-        if self.task == "rating" and fell_back.any():
+        if self.task == "ranking":
+            scores = score_pairs(self.scorer, users, items, pairs=self.scorer.ranking_pairs)
+            return scores, np.isnan(scores)
+        predictions = score_pairs(self.scorer, users, items, times)
+        if (fell_back := np.isnan(predictions)).any():
             predictions[fell_back] = self._fall_back(users[fell_back], items[fell_back])
         return self._finish_pairs(predictions), fell_back
 
     def predict_block(self, users: Array) -> Array:
         """The final predictions of `users` for every item."""
-        return self._clamp(self._filled_block(users))
+        return self._own_ranker.block(users) if self.task == "ranking" else self._clamp(self._filled_block(users))
 
     def rounded(self, predictions: Array) -> Array:
         """Pairs' or blocks' predictions on the steps of the rating scale."""
@@ -159,67 +168,65 @@ class Model:
         low, step = self.data.minimum, self.data.precision
         return self._clamp(np.round(low + np.round((predictions - low) / step) * step, 10)) if step else predictions
 
-    def lists(self, users: Array, top_n: int, ranking: Ranking) -> Lists:
-        """The best unseen items for each of `users`."""
-        shape = len(users), min(top_n, len(self.data.items))
-        require_memory(
-            60.0 * shape[0] * shape[1],
-            f"{shape[0]:,} lists of {shape[1]:,}",
-            "Lower top_n, or list fewer users.",
-        )
-        lists = Lists(users, np.empty(shape, np.int32), np.empty(shape))
-        seen, tie_ranks = self._excluded(ranking), self._tie_ranks
+    def listable(self, ranking: Ranking) -> Listable:
+        """Every item that a user does not have."""
+        return Listable(self.profiles.rows, np.ones(len(self.data.items), bool))
 
-        def fill(block: Array, place: slice) -> None:
-            fill_lists(block, seen, tie_ranks, Lists(*(part[place] for part in lists)))
+    def lists(
+        self, users: Array, top_n: int, ranking: Ranking, listable: Listable, *, asks_about_cold: bool
+    ) -> tuple[Lists, Array]:
+        """The best items for each of `users`, and whether their list is the popular one, for want of ratings."""
+        lists, ties = empty_lists(users, top_n, len(self.data.items)), self.tie_ranks
 
-        self.map_scores(fill, users, ranking, for_lists=True)
-        return lists
+        def fill(chosen: Array, ranker: Ranker) -> None:
+            if chosen.all():
+                best_lists(ranker, listable, ties, lists)
+            elif chosen.any():
+                best_lists(ranker, listable, ties, part := Lists(*(each[chosen] for each in lists)))
+                lists.items[chosen], lists.scores[chosen] = part.items, part.scores
 
-    def map_scores(
-        self, work: Callable[[Array, slice], None], users: Array, ranking: Ranking, *, for_lists: bool
-    ) -> None:
-        """Call `work` with each block of ranking scores, and that block's place among `users`.
+        is_cold = self.is_cold(users)
+        fill(~is_cold, self.ranker(ranking))
+        if asks_about_cold and is_cold.any():
+            fill(is_cold, self.cold_ranker(users[is_cold], ranking))
+        if (fell_back := is_cold & (lists.items[:, 0] < 0)).any():
+            fill(fell_back, same_for_everyone(at_least(self.data, self._min_rating).item_counts.astype(np.float64)))
+        return lists, fell_back
 
-        In lists, popularity stands in for a user with no ratings. Otherwise the algorithm answers for itself.
-        """
-        score = self._ranker(ranking)
-        is_cold = self._is_cold(users) if for_lists else self._is_unknown(users)
-        stand_in = self._popularity if for_lists else np.full(len(self.data.items), np.nan)
-
-        def score_block(block_users: Array, place: slice) -> None:
-            if not (cold := is_cold[place]).any():
-                return work(score(block_users), place)
-            block = np.tile(stand_in, (len(block_users), 1))
-            if not cold.all():
-                block[~cold] = score(block_users[~cold])
-            return work(block, place)
-
-        is_own = score == self.scorer.block or ranking.top_n_gen == "hpr"
-        self.scorer.map_blocks(score_block, users, None if is_own else CoreScorer.block_cells)
-
-    def _ranker(self, ranking: Ranking) -> BlockScorer:
+    def ranker(self, ranking: Ranking) -> Ranker:
+        """The scores that lists are ordered by."""
         if ranking.top_n_gen == "mf":
-            return self.scorer.counter(ranking.positive_threshold)
-        return self.scorer.block if ranking.top_n_gen == "hpr" else self.scorer.ranker()
+            return Ranker(self.scorer, self.scorer.counter(ranking.positive_threshold))
+        return Ranker(self.scorer, self.scorer.block, self.scorer.pairs) if ranking.top_n_gen else self._own_ranker
 
-    def _excluded(self, ranking: Ranking) -> Rows:
-        return self.profiles.rows
+    def cold_ranker(self, users: Array, ranking: Ranking) -> Ranker:
+        """Whatever the algorithm itself has for `users` without ratings, whom it may not even have a place for."""
+        if not self._is_unknown(users).any():
+            return self.ranker(ranking).unless_flat()
+        nobody = self.data.on_axes(
+            pd.RangeIndex(users.max() + 1), self.data.items, *(np.full(size, -1) for size in self.data.shape)
+        )
+        try:
+            return self.for_users(nobody).ranker(ranking).unless_flat()
+        except CannotServeNewUsers:
+            return same_for_everyone(np.full(len(self.data.items), np.nan))
 
-    def _is_unknown(self, users: Array) -> Array:
-        return (users < 0) | (users >= len(self.profiles.users))
-
-    def _is_cold(self, users: Array) -> Array:
-        counts = np.append(_at_least(self.profiles, self._min_rating).user_counts, 0)
+    def is_cold(self, users: Array) -> Array:
+        """Whether the algorithm knows no rating of each user."""
+        counts = np.append(at_least(self.profiles, self._min_rating).user_counts, 0)
         return counts[np.minimum(users, len(counts) - 1)] == 0
 
     @lazy
-    def _popularity(self) -> Array:
-        return _at_least(self.data, self._min_rating).item_counts.astype(np.float64)
+    def tie_ranks(self) -> Array:
+        """The order in which items with equal scores are listed."""
+        return shuffled_ties(self.tie_seed, len(self.data.items))
 
     @lazy
-    def _tie_ranks(self) -> Array:
-        return frozen(np.random.default_rng(self.tie_seed).permutation(len(self.data.items)), np.int32)
+    def _own_ranker(self) -> Ranker:
+        return Ranker(self.scorer, self.scorer.ranker(), self.scorer.ranking_pairs)
+
+    def _is_unknown(self, users: Array) -> Array:
+        return (users < 0) | (users >= len(self.profiles.users))
 
     @property
     def _min_rating(self) -> float | None:
@@ -246,7 +253,7 @@ class Model:
         predictions = np.full(len(users), np.nan)
         for name in (self.fallback, "persmean"):
             if (gaps := np.isnan(predictions)).any():
-                predictions[gaps] = _score_pairs(self._baseline(name), users[gaps], items[gaps])
+                predictions[gaps] = score_pairs(self._baseline(name), users[gaps], items[gaps])
         return predictions
 
     @lazy
@@ -262,12 +269,19 @@ class Model:
         return self._baselines[name]
 
 
-def _score_pairs(scorer: CoreScorer, users: Array, items: Array) -> Array:
-    is_known = (users >= 0) & (items >= 0)
+def score_pairs(scorer: CoreScorer, users: Array, items: Array, times: Array | None = None, pairs: Any = None) -> Array:
+    """The scorer's predictions, or its other `pairs`. A position of -1 is an unknown id."""
+    given = [users, items]
+    if times is not None and hasattr(scorer, "timed_pairs"):
+        pairs, given = scorer.timed_pairs, [users, items, times]
+    pairs, is_known = pairs or scorer.pairs, (users >= 0) & (items >= 0)
     if is_known.all() and len(users):
-        return scorer.pairs(users, items)
+        return pairs(*given)
     scores = np.empty(len(users))
     scores[~is_known] = scorer.unknown_pairs(users[~is_known], items[~is_known])
     if is_known.any():
-        scores[is_known] = scorer.pairs(users[is_known], items[is_known])
+        scores[is_known] = pairs(*(each[is_known] for each in given))
     return scores
+
+
+MODELS: dict[str, type[Model]] = {Model.convention: Model}

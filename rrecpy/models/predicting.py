@@ -1,6 +1,5 @@
 """Predictions from a trained model."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,9 @@ from rrecpy.data import ids
 from rrecpy.data.ratings import Ratings
 from rrecpy.models.model import Model
 from rrecpy.models.newcomers import aligned_history, checked_model
+from rrecpy.reading.names import role_of
 from rrecpy.reading.roles import id_columns
-from rrecpy.runtime.checks import naming_mistakes
+from rrecpy.runtime.checks import naming_mistakes, warn
 from rrecpy.runtime.memory import require_memory
 from rrecpy.runtime.threads import run_task
 from rrecpy.runtime.values import Array
@@ -37,7 +37,7 @@ def predict(
     model : Model
         From `rrecsys` or `load_model`.
     pairs : table, optional
-        User and item ids. Ids that the model has not seen get the baseline, with a warning.
+        User and item ids, and a timestamp if the model uses time. Unknown ids get the baseline, with a warning.
     round : bool
         Whether to round to the steps of the rating scale.
     history : dict or table, optional
@@ -77,7 +77,7 @@ def predict(
             return pd.DataFrame(
                 _matrix(ready, round), user_ids.rename("user"), model.data.items.rename("item"), copy=False
             )
-        predictions, fell_back = ready.predict_pairs(users, items)
+        predictions, fell_back = ready.predict_pairs(users, items, _times(pairs, model.data))
         series = pd.Series(ready.rounded(predictions) if round else predictions, index, name="prediction")
         series.attrs["fallback"] = int(fell_back.sum())
         return series
@@ -98,6 +98,18 @@ def _matrix(model: Model, round: bool) -> Array:
     return matrix
 
 
+def _times(pairs: Any, train: Ratings) -> Array | None:
+    """The pairs' timestamps, if they have some on the training set's clock."""
+    if isinstance(pairs, Ratings):
+        times = None if pairs.ordered else pairs.timestamps
+    else:
+        names = [name for name in getattr(pairs, "columns", ()) if role_of(name) == "timestamp"]
+        times = np.asarray(pairs[names[0]]) if names else None
+    if times is None or train.timestamps is None:
+        return None
+    return times if times.dtype.kind in ("M" if train.timestamps.dtype.kind == "M" else "iuf") else None
+
+
 def _positions(pairs: Any, user_ids: pd.Index, item_ids: pd.Index, are_new: bool) -> tuple[Array, Array, Any]:
     """The pairs' positions, and the index for their predictions."""
     pairs = pairs.to_frame() if isinstance(pairs, Ratings) else pairs
@@ -113,9 +125,8 @@ def _positions(pairs: Any, user_ids: pd.Index, item_ids: pd.Index, are_new: bool
     for what, known, given in zip(("user", "item"), (user_ids, item_ids), columns, strict=True):
         found.append(ids.positions(known, given, what))
         if (is_unknown := found[-1] < 0).any():
-            warnings.warn(
+            warn(
                 f"{np.count_nonzero(is_unknown):,} of {len(given):,} pairs have an unknown {what}, such as "
                 f"{given.iloc[is_unknown.argmax()]} (the model's are like {known[0]}). They get the fallback.",
-                stacklevel=4,
             )
     return found[0], found[1], index

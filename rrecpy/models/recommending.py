@@ -1,18 +1,18 @@
 """Top-N lists from a trained model."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rrecpy.data import ids
+from rrecpy.data.matching import item_mask
 from rrecpy.data.ratings import Ratings
-from rrecpy.evaluation.requests import ranking_for
-from rrecpy.evaluation.tables import list_table
-from rrecpy.models.model import Model, Ranking
+from rrecpy.models.lists import list_table
+from rrecpy.models.model import Model
 from rrecpy.models.newcomers import aligned_history, checked_model
-from rrecpy.runtime.checks import naming_mistakes, whole_number
+from rrecpy.models.ranking import Ranking, ranking_for
+from rrecpy.runtime.checks import naming_mistakes, warn, whole_number
 from rrecpy.runtime.threads import run_task
 
 
@@ -22,6 +22,7 @@ def recommend(
     top_n: int = 3,
     *,
     users: Any = None,
+    items: Any = None,
     history: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -38,6 +39,8 @@ def recommend(
     top_n : int
     users : id or list of ids, optional
         All by default. Ids that the model has not seen get the popular list, with a warning.
+    items : list of ids, optional
+        List only these, such as those in stock.
     history : dict, list or table, optional
         Recommend to new users without retraining: ``{item: rating}`` or a list of items for one, who is then called
         "new"; or a table of user, item and rating.
@@ -60,7 +63,9 @@ def recommend(
     >>> len(rr.recommend(model, 10, history=[3, 14, 15]))
     10
     """
-    return _lists(model, top_n, Ranking(), users, aligned_history(checked_model(model), history), n_jobs, progress)
+    return _lists(
+        model, top_n, Ranking(), users, items, aligned_history(checked_model(model), history), n_jobs, progress
+    )
 
 
 @naming_mistakes
@@ -69,6 +74,7 @@ def recommend_hpr(
     top_n: int = 3,
     *,
     users: Any = None,
+    items: Any = None,
     history: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -86,7 +92,7 @@ def recommend_hpr(
     (5, 4)
     """
     newcomers = aligned_history(checked_model(model), history)
-    return _lists(model, top_n, Ranking("hpr"), users, newcomers, n_jobs, progress)
+    return _lists(model, top_n, Ranking("hpr"), users, items, newcomers, n_jobs, progress)
 
 
 @naming_mistakes
@@ -96,6 +102,7 @@ def recommend_mf(
     *,
     positive_threshold: float | None = None,
     users: Any = None,
+    items: Any = None,
     history: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -118,7 +125,7 @@ def recommend_mf(
     True
     """
     ranking = ranking_for(checked_model(model).data, positive_threshold, "mf")
-    return _lists(model, top_n, ranking, users, aligned_history(model, history), n_jobs, progress)
+    return _lists(model, top_n, ranking, users, items, aligned_history(model, history), n_jobs, progress)
 
 
 def _lists(
@@ -126,6 +133,7 @@ def _lists(
     top_n: int,
     ranking: Ranking,
     users: Any,
+    items: Any,
     newcomers: Ratings | None,
     n_jobs: int | None,
     progress: bool | None,
@@ -137,17 +145,21 @@ def _lists(
         labels = pd.Index(list(users) if pd.api.types.is_list_like(users) else [users]).unique()
         positions = ids.positions(known, labels, "user")
         if (is_unknown := positions < 0).any():
-            warnings.warn(
+            warn(
                 f"{np.count_nonzero(is_unknown):,} of {len(labels):,} users are unknown, such as "
-                f"{labels[is_unknown][0]} (the model's are like {known[0]}). They get the popular list.",
-                stacklevel=4,
+                f"{labels[is_unknown][0]} (the model's are like {known[0]}). They get the popular list."
             )
         else:
             labels = known[positions]
+    allowed = None if items is None else item_mask(model.data.items, items, "items")
 
     def work() -> pd.DataFrame:
         ready = model if newcomers is None else model.for_users(newcomers)
-        return list_table(ready.lists(positions, top_n, ranking), labels, model.data.items)
+        listable = ready.listable(ranking)
+        listable = listable if allowed is None else listable._replace(items=allowed)
+        return list_table(
+            ready.lists(positions, top_n, ranking, listable, asks_about_cold=False)[0], labels, model.data.items
+        )
 
     table = run_task(work, title="recommend", n_jobs=n_jobs, progress=progress)
     table.attrs["convention"] = model.convention

@@ -1,18 +1,18 @@
 """Training a model."""
 
+from collections.abc import Callable
 from typing import Any
 
 from rrecpy.algorithms.registry import Algorithm
 from rrecpy.data.ratings import Ratings
-from rrecpy.evaluation.convention import CONVENTIONS
-from rrecpy.models.model import Model
-from rrecpy.runtime.threads import run_task
+from rrecpy.models.model import MODELS, Model
+from rrecpy.runtime.alone import run_tasks_some_alone
 from rrecpy.splits.seeding import seeded
 
 
 def rrecsys(
     data: Ratings,
-    alg: str | Algorithm,
+    alg: str | Algorithm | Callable[..., Any],
     *,
     seed: Any = None,
     convention: str = "standard",
@@ -50,12 +50,13 @@ def rrecsys(
     (800, 5)
     """
     data, seeding = seeded(data, seed, convention)
-    rules = CONVENTIONS[seeding.convention]
-    algorithm = rules.configure(alg, params, data, ("seed", "convention", "n_jobs", "progress"))
-    (rng,) = rules.generators(seeding, algorithm, data, 1)
-    return run_task(
-        lambda: rules.model.train(algorithm, data, rng, seeding.seed, seeding.tie_seed(1)),
+    kind = MODELS[seeding.convention]
+    algorithm = kind.configure(alg, params, data, ("seed", "convention", "n_jobs", "progress"))
+    return run_tasks_some_alone(
+        lambda rng: kind.train(algorithm, data, rng, seeding.seed, seeding.tie_seed(1)),
+        kind.generators(seeding, algorithm, data, 1),
+        [algorithm.spec.parallel],
         title=algorithm.name,
         n_jobs=n_jobs,
         progress=progress,
-    )
+    )[0]

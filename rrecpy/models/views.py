@@ -92,4 +92,5 @@ def trials(name: str, scorer: CoreScorer) -> pd.DataFrame:
         raise AttributeError(f"{name} has no trials, because it was not tuned. Use tune({name!r}, metric=...).")
     numbers = np.arange(len(tuning.trials))
     table = pd.DataFrame([{"trial": number + 1} | trial for number, trial in enumerate(tuning.trials)])
+    table = table if tuning.fallbacks is None else table.assign(fallback=tuning.fallbacks)
     return table.assign(**{tuning.metric: tuning.scores}, chosen=numbers == tuning.best)

@@ -4,9 +4,12 @@ The faults are reproduced on purpose, so that a ported script can be checked aga
 """
 
 from rrecpy.evaluation.convention import CONVENTIONS
+from rrecpy.models.model import MODELS
+from rrecpy.replay.model import RrecsysModel
 from rrecpy.replay.rules import RrecsysConvention
 from rrecpy.replay.seeding import RSeeding
 from rrecpy.splits.seeding import SEEDINGS
 
 SEEDINGS[RSeeding.convention] = RSeeding
 CONVENTIONS[RSeeding.convention] = RrecsysConvention()
+MODELS[RSeeding.convention] = RrecsysModel

@@ -7,12 +7,15 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from rrecpy.algorithms.registry import Spec
-from rrecpy.data.rows import Rows, make_rows
-from rrecpy.models.model import Model, Ranking
+from rrecpy.algorithms.registry import Algorithm, Spec
+from rrecpy.data.ratings import Ratings
+from rrecpy.models.model import Model
+from rrecpy.models.ranking import Ranker, Ranking
 from rrecpy.replay import factors, knn, means
+from rrecpy.replay.seeding import RSeeding
 from rrecpy.runtime.values import Array, frozen, lazy, stored
-from rrecpy.scorers.base import BlockScorer
+from rrecpy.splits.protocol import Listable, no_rows
+from rrecpy.splits.seeding import Seeding
 
 # What each does to the bounds of the scale.
 _Clamp = Callable[[float], float] | None
@@ -58,15 +61,23 @@ class RrecsysModel(Model):
 
     @staticmethod
     def variant(spec: Spec) -> Spec:
-        if spec.tunes in _QUIRKS:
-            raise ValueError(
-                f"tune searches the standard {spec.tunes}, which is another model than rrecsys's. Drop "
-                'convention="rrecsys", or compare algorithm(...) with each setting yourself.'
-            )
+        for part in spec.parts:
+            if RrecsysModel.variant(part.spec).name in _QUIRKS:
+                raise ValueError(
+                    f"tune and blend use the standard {part.name}, which is another model than rrecsys's. Drop "
+                    'convention="rrecsys", or compare algorithm(...) with each setting yourself.'
+                )
         quirks = _QUIRKS.get(spec.name)
         if quirks is None or quirks.train is None:
-            return spec
+            return replace(spec, fallback="persmean") if spec.is_built_in and spec.fallback == "bias" else spec
         return replace(spec, train=quirks.train, fallback=quirks.fallback or spec.fallback)
+
+    @staticmethod
+    def generators(seeding: Seeding, algorithm: Algorithm, data: Ratings, folds: int) -> list[np.random.Generator]:
+        assert isinstance(seeding, RSeeding)
+        if needed := factors.draws(algorithm.name, data.shape, algorithm.params):
+            return seeding.branches(needed, folds)
+        return Model.generators(seeding, algorithm, data, folds)
 
     @property
     def _quirks(self) -> _Quirks:
@@ -95,20 +106,23 @@ class RrecsysModel(Model):
     def _fall_back(self, users: Array, items: Array) -> Array:
         return super()._fall_back(users, items) if self._quirks.fallback else np.full(len(users), self.data.minimum)
 
-    def _ranker(self, ranking: Ranking) -> BlockScorer:
-        if ranking.top_n_gen == "mf" or self.algorithm not in _QUIRKS:
-            return super()._ranker(ranking)
+    def ranker(self, ranking: Ranking) -> Ranker:
+        if ranking.top_n_gen == "mf":
+            return super().ranker(ranking)
+        if self.algorithm not in _QUIRKS:
+            return super().ranker(Ranking() if ranking == BY_MATRIX else ranking)
         clamp = self._quirks.matrix if ranking == BY_MATRIX else self._quirks.lists
-        return lambda users: self._clamped(self._filled_block(users), clamp)
+        return Ranker(self.scorer, lambda users: self._clamped(self._filled_block(users), clamp))
 
-    def _excluded(self, ranking: Ranking) -> Rows:
-        if ranking.top_n_gen == "mf" or self._quirks.lists_rated:
-            return make_rows(np.zeros(1), np.empty(0), np.empty(0))
-        return super()._excluded(ranking)
+    def listable(self, ranking: Ranking) -> Listable:
+        listable = super().listable(ranking)
+        return (
+            listable._replace(hidden=no_rows()) if ranking.top_n_gen == "mf" or self._quirks.lists_rated else listable
+        )
 
-    def _is_cold(self, users: Array) -> Array:
-        return self._is_unknown(users) if self.algorithm in _QUIRKS else super()._is_cold(users)
+    def is_cold(self, users: Array) -> Array:
+        return self._is_unknown(users) if self.algorithm in _QUIRKS else super().is_cold(users)
 
     @lazy
-    def _tie_ranks(self) -> Array:
+    def tie_ranks(self) -> Array:
         return frozen(np.arange(len(self.data.items)), np.int32)

@@ -5,10 +5,14 @@ import functools
 import importlib
 import inspect
 import math
-from collections.abc import Callable, Collection, Iterable
+import sys
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping
 from numbers import Integral, Real
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -68,11 +72,13 @@ def missing_name(name: str, known: Iterable[str]) -> AttributeError:
     return AttributeError(f"rrecpy has no {name!r}.{hint}")
 
 
-def refuse_unknown(owner: str, given: Iterable[str], known: Collection[str]) -> None:
+def refuse_unknown(
+    owner: str, given: Iterable[str], known: Collection[str], hints: Mapping[str, str] | None = None
+) -> None:
     """Raise for the first keyword that `owner` does not take, naming its Python spelling."""
     for name in given:
         if name not in known:
-            ported = R_NAMES.get(plain(name))
+            ported = (hints or {}).get(name) or R_NAMES.get(plain(name))
             hint = f" rrecpy has {ported}." if ported else suggestion(name, known)
             takes = ", ".join(known) or "none"
             raise TypeError(f"{owner} has no parameter {name!r}.{hint} Its parameters: {takes}.")
@@ -116,6 +122,29 @@ def number(name: str, value: Any, minimum: float = -math.inf, *, above: bool = F
         bound = "" if minimum == -math.inf else f" {'above' if above else 'of at least'} {minimum:g}"
         raise ValueError(f"{name} must be a finite number{bound}, not {value!r}.")
     return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    """`value` as a bool, if it is one."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def brief(value: Any) -> str:
+    """A value in a few words, for a label."""
+    if getattr(value, "shape", ()):
+        return f"<{type(value).__name__} {' x '.join(map(str, value.shape))}>"
+    text = value.__name__ if inspect.isfunction(value) else repr(value)
+    return text if len(text) <= 60 and "\n" not in text and " at 0x" not in text else f"<{type(value).__name__}>"
+
+
+def warn(message: str) -> None:
+    """Warn at the line of the user's that led here."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("rrecpy."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -37,3 +37,13 @@ def _inert_labels(labels: pd.Index) -> pd.Index:
     levels = [pd.Index(_inert_cells(level)) if level.dtype.kind in "OU" else level for level in levels]
     inert = pd.MultiIndex.from_arrays(levels) if labels.nlevels > 1 else levels[0]
     return inert.set_names([_inert(name) for name in labels.names])
+
+
+def spreadsheet_restored(frame: pd.DataFrame) -> pd.DataFrame:
+    """A table that was read back from such a file, without those apostrophes."""
+
+    def original(value: Any) -> Any:
+        return value[1:] if isinstance(value, str) and value[:1] == "'" and _inert(value[1:]) == value else value
+
+    texts = frame.columns[[kind.kind in "OU" for kind in frame.dtypes]]
+    return frame.assign(**{name: frame[name].map(original) for name in texts}).rename(columns=original)

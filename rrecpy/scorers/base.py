@@ -16,6 +16,10 @@ BlockScorer = Callable[[Array], Array]
 R = TypeVar("R")
 
 
+class CannotServeNewUsers(ValueError):
+    """The scorer knows only the users that it was trained on."""
+
+
 class Diverged(ValueError):
     """Training has blown up."""
 
@@ -32,13 +36,14 @@ def diverged(evidence: str) -> Diverged:
 @dataclass(frozen=True)
 class Tuning:
     """What `tune` tried, a dict of parameters for each trial; what each scored; which it chose; and
-    all the parameters of the final training."""
+    all the parameters of the final training; and each trial's share of fallbacks."""
 
     metric: str
     trials: list[dict[str, Any]]
     scores: list[float]
     best: int
     params: dict[str, Any]
+    fallbacks: list[float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +75,15 @@ class CoreScorer:
 
     def pairs(self, users: Array, items: Array) -> Array:
         """The prediction for each user and item."""
-        return self._from_blocks(self.block, users, items)
+        return self.from_blocks(self.block, users, items)
 
     def ranking_pairs(self, users: Array, items: Array) -> Array:
         """`ranker`'s score for each user and item. One that overrides `ranker` should override this too."""
         ranker = self.ranker()
-        return self.pairs(users, items) if ranker == self.block else self._from_blocks(ranker, users, items)
+        return self.pairs(users, items) if ranker == self.block else self.from_blocks(ranker, users, items)
 
-    def _from_blocks(self, block: BlockScorer, users: Array, items: Array) -> Array:
+    def from_blocks(self, block: BlockScorer, users: Array, items: Array) -> Array:
+        """The score of each pair, picked from the blocks of its user."""
         predictions = np.empty(len(users))
         by_user = group_pairs(users, items)
 
@@ -104,7 +110,7 @@ class CoreScorer:
 
     def for_users(self, history: Ratings) -> "CoreScorer":
         """A scorer whose users are those of `history`, which has this scorer's items. Nothing is retrained."""
-        raise ValueError(
+        raise CannotServeNewUsers(
             "This algorithm cannot score new users from history=. Add their ratings to the data and train again."
         )
 
@@ -123,23 +129,3 @@ class CoreScorer:
 def group_pairs(rows: Array, columns: Array) -> Rows:
     """Pairs grouped by row. Each one's value is its place in the given order."""
     return from_entries(rows, columns, np.arange(len(rows), dtype=np.float64), int(rows.max(initial=0)) + 1)
-
-
-@dataclass(frozen=True, eq=False)
-class FunctionScorer(CoreScorer):
-    """A user's plain function. It may keep state or draw random numbers, so it is called in a fixed order."""
-
-    function: Callable[[Array], Any]
-
-    is_thread_safe: ClassVar[bool] = False
-
-    def block(self, users: Array) -> Array:
-        scores = self.function(users.astype(np.int64))
-        scores = np.ma.filled(scores.astype(np.float64), np.nan) if np.ma.isMaskedArray(scores) else scores
-        scores = np.asarray(scores.toarray() if hasattr(scores, "toarray") else scores)
-        if scores.shape != (len(users), self.n_items) or scores.dtype.kind not in "biuf":
-            raise ValueError(
-                f"A scorer must return numbers of shape ({len(users)}, {self.n_items}): a row for each user that it "
-                f"is given and a column for each item. This one returned {scores.dtype} of shape {scores.shape}."
-            )
-        return scores if scores.dtype == np.float32 else scores.astype(np.float64, copy=False)

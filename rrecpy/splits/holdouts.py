@@ -1,17 +1,20 @@
 """Splits that hold out some of each user's ratings: LensKit's crossfold, and a single holdout."""
 
-import warnings
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from rrecpy.data.ratings import Ratings
-from rrecpy.runtime.checks import one_of, whole_number
+from rrecpy.runtime.checks import flag, naming_mistakes, one_of, warn, whole_number
 from rrecpy.runtime.values import Array
-from rrecpy.splits.folds import EvalModel
+from rrecpy.splits.eval_model import EvalModel
 from rrecpy.splits.seeding import ranks_within_users, seeded
 
+_ORDERS = ("random", "time")
 
+
+@naming_mistakes
 def crossfold(
     data: Ratings,
     partitions: int = 5,
@@ -21,6 +24,8 @@ def crossfold(
     retain: int | None = None,
     order: str = "random",
     sample_size: int | None = None,
+    new_users: bool = False,
+    repeats: int = 1,
     seed: Any = None,
     convention: str = "standard",
 ) -> EvalModel:
@@ -43,7 +48,10 @@ def crossfold(
         "time" holds out each user's newest ratings. Equal times fall by the seed.
     sample_size : int, optional
         Test only this many users in each fold. If there are too few, it warns and deals them all.
-    seed, convention
+    new_users : bool
+        Whether to leave a fold's test users out of its training. The trained model is then shown their untested
+        ratings, as with ``history=``. This is recommenderlab's given-n, and Mult-VAE's strong generalisation.
+    repeats, seed, convention
         As in `eval_model`.
 
     Returns
@@ -62,35 +70,49 @@ def crossfold(
     [120, 120, 120, 120, 120]
     """
     data, seeding = seeded(data, seed, convention)
-    partitions, rng = whole_number("partitions", partitions), seeding.generator()
+    partitions, dealers = whole_number("partitions", partitions), seeding.dealers(repeats)
+    if flag("new_users", new_users):
+        seeding.require_standard("new_users=True")
+    settings = {"partitions": partitions, "split": split, "holdout": holdout, "retain": retain, "order": order}
+    resplit = partial(crossfold, **settings, new_users=new_users)  # type: ignore[arg-type]
     if one_of("split", split, ("users", "ratings")) == "ratings":
-        if (holdout, retain, order, sample_size) != (10, None, "random", None):
-            raise ValueError('holdout, retain, order and sample_size apply to split="users" only. Drop them.')
+        if (holdout, retain, order, sample_size, new_users) != (10, None, "random", None, False):
+            raise ValueError(
+                'holdout, retain, order, sample_size and new_users apply to split="users" only. Drop them.'
+            )
         _require_enough(partitions, data.size, "ratings")
-        tested_in = rng.permutation(data.size) % partitions + 1
-        return EvalModel(data, partitions, tested_in, f"{partitions} partitions of the ratings", seeding)
+        deals = [rng.permutation(data.size) % partitions + 1 for rng in dealers]
+        return EvalModel(data, partitions, tuple(deals), f"{partitions} partitions of the ratings", seeding, resplit)
 
-    users = rng.permutation(np.flatnonzero(data.user_counts))
-    _require_enough(partitions, len(users), "users")
-    if sample_size is not None:
-        wanted = partitions * whole_number("sample_size", sample_size)
-        if wanted > len(users):
-            message = f"{partitions} samples of {sample_size} need more than the {len(users)} users: all are dealt."
-            warnings.warn(message, stacklevel=2)
-        users = users[:wanted]
-    fold_of_user = np.zeros(len(data.users), np.min_scalar_type(partitions))
-    fold_of_user[users] = np.arange(len(users)) % partitions + 1
+    users = np.flatnonzero(data.user_counts)
+    _require_enough(partitions, count := len(users), "users")
+    if sample_size is not None and partitions * whole_number("sample_size", sample_size) > count:
+        warn(f"{partitions} samples of {sample_size} need more than the {count} users: all are dealt.")
+    elif sample_size is not None:
+        count, left = partitions * int(sample_size), count - int(sample_size) * new_users
+        resplit = partial(resplit, sample_size=max(1, min(sample_size, left // partitions)))
     if retain is None:
         held, rule = _held_counts("holdout", holdout, data.user_counts), f"holdout {holdout}"
     else:
         held, rule = data.user_counts - whole_number("retain", retain, 0), f"retain {retain}"
-    is_tested, split_order = _last_ratings(data, held, order, rng)
-    method = f"{partitions} partitions of {len(users):,} users, {rule}, {order} order"
-    return EvalModel(data, partitions, data.rows.spread(fold_of_user) * is_tested, method, seeding, split_order)
+    order, deals = one_of("order", order, _ORDERS), []
+    for rng in dealers:
+        fold_of_user = np.zeros(len(data.users), np.min_scalar_type(partitions))
+        fold_of_user[rng.permutation(users)[:count]] = np.arange(count) % partitions + 1
+        deals.append(_last_ratings(data, held, fold_of_user, order, rng))
+    method = f"{partitions} partitions of {count:,}{' new' * new_users} users, {rule}, {order} order"
+    return EvalModel(data, partitions, tuple(deals), method, seeding, resplit, *_kind(data, order), new_users)
 
 
+@naming_mistakes
 def holdout(
-    data: Ratings, size: float = 0.2, *, order: str = "random", seed: Any = None, convention: str = "standard"
+    data: Ratings,
+    size: float = 0.2,
+    *,
+    order: str = "random",
+    repeats: int = 1,
+    seed: Any = None,
+    convention: str = "standard",
 ) -> EvalModel:
     """Hold out some ratings of every user, as a single test set.
 
@@ -101,7 +123,7 @@ def holdout(
         How many of a user's n ratings to test: min(size, n), or for a fraction floor(n * size + 0.5).
     order : {"random", "time"}
         "time" holds out each user's newest ratings. Equal times fall by the seed.
-    seed, convention
+    repeats, seed, convention
         As in `eval_model`.
 
     Returns
@@ -117,15 +139,20 @@ def holdout(
     600
     """
     data, seeding = seeded(data, seed, convention)
-    held = _held_counts("size", size, data.user_counts)
-    is_tested, split_order = _last_ratings(data, held, order, seeding.generator())
-    return EvalModel(data, 1, is_tested, f"holdout of {size} per user, {order} order", seeding, split_order)
+    held, order = _held_counts("size", size, data.user_counts), one_of("order", order, _ORDERS)
+    everyone = np.ones(len(data.users), np.uint8)
+    deals = tuple(_last_ratings(data, held, everyone, order, rng) for rng in seeding.dealers(repeats))
+    method, resplit = f"holdout of {size} per user, {order} order", partial(holdout, size=size, order=order)
+    return EvalModel(data, 1, deals, method, seeding, resplit, *_kind(data, order))
 
 
 def required_timestamps(data: Ratings) -> Array:
     """The data's timestamps, for a split by time."""
     if data.timestamps is None:
-        raise ValueError("A split by time needs timestamps, and the data have none. Name their column: timestamp=.")
+        raise ValueError(
+            "A split by time needs timestamps, and the data have none. Name their column with timestamp=, "
+            "or pass ordered=True if each user's items come in time order."
+        )
     return data.timestamps
 
 
@@ -142,17 +169,30 @@ def _held_counts(name: str, amount: Any, counts: Array) -> Array:
     return np.floor(counts * amount + 0.5).astype(np.int64)
 
 
-def _last_ratings(
-    data: Ratings, held: Array, order: str, rng: np.random.Generator
-) -> tuple[Array, Literal["random", "user_time"]]:
-    """Whether each rating is among the last `held` of its user, in the given order."""
-    ranks = ranks_within_users(data, rng)
-    first_held = data.rows.spread(data.user_counts - held)
-    if one_of("order", order, ("random", "time")) == "random":
-        return ranks >= first_held, "random"
-    times, starts = required_timestamps(data), data.rows.indptr
+def _kind(data: Ratings, order: str) -> tuple[Literal["random", "user_time"], bool]:
+    """An evaluation model's `order` and `by_event`."""
+    return ("user_time", data.events is not None) if order == "time" else ("random", False)
+
+
+def _last_ratings(data: Ratings, held: Array, fold_of_user: Array, order: str, rng: np.random.Generator) -> Array:
+    """The deal in which each user's fold tests their last `held` ratings, in the given order."""
+    ranks, first_held = ranks_within_users(data, rng), data.rows.spread(data.user_counts - held)
+    if order == "random":
+        return data.rows.spread(fold_of_user) * (ranks >= first_held)
+    times, starts, events = required_timestamps(data), data.rows.indptr, data.events
+    if events is not None:
+        entries = events.entries_in(data.rows)
+        times = events.timestamps[events.starts][entries[events.starts] >= 0]
     # Sorting user by user stays in the cache, and is several times quicker than one sort of all.
     for user in np.flatnonzero(data.user_counts > 1):
         own = slice(starts[user], starts[user + 1])
         ranks[own][np.lexsort((ranks[own], times[own]))] = np.arange(data.user_counts[user])
-    return ranks >= first_held, "user_time"
+    if events is None:
+        return data.rows.spread(fold_of_user) * (ranks >= first_held)
+    # Pairs go by their first event. The first that is held out is the user's cutoff, for repeats of other pairs too.
+    cutoff_entries = np.full(len(data.users), -1)
+    cutoff_entries[data.user_positions()[ranks == first_held]] = np.flatnonzero(ranks == first_held)
+    cutoffs = events.rows.spread(cutoff_entries)
+    is_late = (cutoffs >= 0) & (events.timestamps >= times[cutoffs])
+    is_first = (entries >= 0) & (events.timestamps == times[entries])
+    return events.rows.spread(fold_of_user) * np.where(is_first, (ranks >= first_held)[entries], is_late)

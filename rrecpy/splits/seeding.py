@@ -6,10 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rrecpy.data.ratings import Ratings
+from rrecpy.data.soundness import sound_ratings
 from rrecpy.reading.define import define_data
 from rrecpy.runtime.checks import one_of, whole_number
 from rrecpy.runtime.draws import new_key, shuffled_ranks
 from rrecpy.runtime.values import Array
+
+_MOST_REPEATS = 1000
 
 
 class Seeding:
@@ -24,19 +27,35 @@ class Seeding:
 
     def prepare(self, data: Any) -> Ratings:
         """The data set as this convention sees it."""
-        return data if isinstance(data, Ratings) else define_data(data)
+        return sound_ratings(data) if isinstance(data, Ratings) else define_data(data)
 
-    def generator(self, fold: int = 0) -> np.random.Generator:
-        """The stream for training on a fold, numbered from 1; 0 is the split's own."""
+    def generator(self, fold: int) -> np.random.Generator:
+        """The stream for training on a fold, numbered from 1."""
         return np.random.default_rng([self.seed % 2**64, fold])
+
+    def dealers(self, repeats: Any) -> list[np.random.Generator]:
+        """The stream for each repeat's split. The first is the same for any number of repeats."""
+        if (repeats := whole_number("repeats", repeats)) > 1:
+            self.require_standard("repeats=")
+        if repeats > _MOST_REPEATS:
+            raise ValueError(f"repeats={repeats:,} is more than the limit of {_MOST_REPEATS:,}. Use fewer.")
+        return [np.random.default_rng([self.seed % 2**64, 0, repeat]) for repeat in range(repeats)]
+
+    def require_standard(self, feature: str) -> None:
+        """Refuse a feature that the system which a convention replays does not have."""
+        if self.convention != Seeding.convention:
+            raise ValueError(f'{self.convention} has nothing like {feature}. Drop convention="{self.convention}".')
+
+    def negatives_key(self, fold: int) -> int:
+        """The key of the items that are sampled for a fold's test users."""
+        return new_key(np.random.default_rng([self.seed % 2**64, fold, 2]))
 
     def tie_seed(self, fold: int) -> int:
         """The seed of the order in which equal scores are listed."""
         return new_key(np.random.default_rng([self.seed % 2**64, fold, 1]))
 
-    def deal(self, data: Ratings, folds: int) -> Array:
+    def deal(self, data: Ratings, folds: int, rng: np.random.Generator) -> Array:
         """A fold number for each rating, even within each user and overall."""
-        rng = self.generator()
         # Each user's deal starts at the fold where the one before, in a random order, ended.
         order = rng.permutation(len(data.users))
         first_fold = np.empty(len(order), np.uint32)

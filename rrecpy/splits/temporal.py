@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.data.ratings import Ratings
+from rrecpy.runtime.checks import naming_mistakes
 from rrecpy.runtime.values import Array
-from rrecpy.splits.folds import EvalModel
+from rrecpy.splits.eval_model import EvalModel
 from rrecpy.splits.holdouts import required_timestamps
 from rrecpy.splits.seeding import seeded
 
@@ -16,12 +17,14 @@ from rrecpy.splits.seeding import seeded
 _EPOCH_UNITS = (("s", 1e11), ("ms", 1e14), ("us", 1e17), ("ns", np.inf))
 
 
+@naming_mistakes
 def time_split(data: Ratings, cutoffs: Any, *, seed: Any = None, convention: str = "standard") -> EvalModel:
     """Train on the past and test on what follows.
 
     Each cutoff makes a fold that trains on the ratings strictly before it, and tests on those from it up to the
     next cutoff, or to the end. The model knows nothing of later users and items: such items are not candidates
-    for its lists, and such users get the popular list.
+    for its lists, and such users are cold. Where a pair has several events, training has its rating as it stood at
+    the cutoff, and the pair is not tested again.
 
     Parameters
     ----------
@@ -44,7 +47,7 @@ def time_split(data: Ratings, cutoffs: Any, *, seed: Any = None, convention: str
     2
     """
     data, seeding = seeded(data, seed, convention)
-    times = required_timestamps(data)
+    times = _clock(data)
     cutoffs = list(cutoffs) if pd.api.types.is_list_like(cutoffs) else [cutoffs]
     points = np.array([_like(times, cutoff) for cutoff in cutoffs])
     if not len(points) or (points[1:] <= points[:-1]).any():
@@ -55,7 +58,26 @@ def time_split(data: Ratings, cutoffs: Any, *, seed: Any = None, convention: str
             f"inside that span, so that each has ratings before and after it; {cutoffs} are not."
         )
     method = f"split by time at {', '.join(map(str, cutoffs))}"
-    return EvalModel(data, len(points), np.searchsorted(points, times, side="right"), method, seeding, "time")
+    deal = np.searchsorted(points, times, side="right")
+    return EvalModel(data, len(points), (deal,), method, seeding, newest_fifth, "time", data.events is not None)
+
+
+def newest_fifth(train: Ratings, *, seed: int, repeats: int) -> EvalModel:
+    """The split by time for tuning. Its size is fixed, since that of the test set is news from the future."""
+    times = np.sort(_clock(train))
+    if times[0] == times[-1]:
+        raise ValueError("It has only one point in time. Use a later cutoff.")
+    return time_split(train, max(times[times > times[0]][0], times[len(times) * 4 // 5]), seed=seed)
+
+
+def _clock(data: Ratings) -> Array:
+    """The time of every event."""
+    if data.ordered:
+        raise ValueError(
+            "These data have only the order of each user's own items, and no common clock to split at. Hold out "
+            'each user\'s newest instead: holdout(data, 1, order="time").'
+        )
+    return required_timestamps(data) if data.events is None else data.events.timestamps
 
 
 def _epoch_unit(size: float) -> Any:

@@ -5,12 +5,14 @@ import pytest
 
 import rrecpy as rr
 from rrecpy.algorithms import registry
+from rrecpy.metrics import registry as metrics
 
 
 @pytest.fixture(autouse=True)
 def own_registry(monkeypatch):
     """What a test registers is gone after it."""
     monkeypatch.setattr(registry, "_registry", dict(registry._registry))
+    monkeypatch.setattr(metrics, "_registry", dict(metrics._registry))
 
 
 @pytest.fixture(scope="session")

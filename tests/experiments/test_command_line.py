@@ -94,7 +94,7 @@ def test_every_split(data, e, folder, evaluate):
         (f'outptu = "a.csv"\n{DATASET}{MEAN}', "outptu is not a known key. Did you mean 'output'?"),
         (f"output = 3\n{DATASET}{MEAN}", "output must be text"),
         (f'output = "ratings.csv"\n{DATASET}{MEAN}', "an input"),
-        (f'metrics = ["rsme"]\n{DATASET}{MEAN}', "Each of metrics must be one of"),
+        (f'metrics = ["rsme"]\n{DATASET}{MEAN}', "A metric must be one of"),
         (f'top_n = "ten"\n{DATASET}{MEAN}', "top_n must be a whole number"),
         (f"seed = -1\n{DATASET}{MEAN}", "seed must be"),
         (f'code = "absent.py"\n{DATASET}{MEAN}', "code: running"),
@@ -164,7 +164,7 @@ import rrecpy as rr
 
 NAMES = {"ann", "bob", "cy", "dee"}
 
-@rr.register_algorithm("stalling")
+@rr.register_algorithm("stalling", version=1)
 def stalling(train, rng, *, stalls=False):
     if stalls and "pytest" not in sys.modules:
         print("stalled", flush=True)

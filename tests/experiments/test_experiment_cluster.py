@@ -56,7 +56,7 @@ def test_notebook_code_runs_there(client, e, notebook, assert_same_tables):
 
         @rr.register_algorithm("shy", fallback="noisy")
         def shy(train, rng):
-            return lambda users: np.full((len(users), len(train.items)), np.nan)
+            return lambda users: np.tile([np.nan, 3], (len(users), len(train.items) // 2))
 
         def process(model):
             return os.getpid()

@@ -1,21 +1,16 @@
 """Resuming: what is kept is reused, and nothing is served stale."""
 
-import sys
-from dataclasses import replace
+import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rrecpy as rr
 from rrecpy.experiments import versions
 from rrecpy.experiments.resume import load_job
-
-MINE = """
-    @rr.register_algorithm("mine")
-    def mine(train, rng):
-        return lambda users: np.full((len(users), len(train.items)), level())
-"""
 
 
 @pytest.fixture
@@ -52,12 +47,21 @@ def test_any_changed_input_runs_again(data, e, run, monkeypatch):
         rr.eval_model(rr.define_data(table), folds, seed=8),
         e,
         rr.eval_model(data, folds, seed=7, convention="rrecsys"),
-        replace(e, order="user_time"),
+        rr.with_protocol(e, seen=True),
+        rr.crossfold(data, 3, holdout=2, seed=7),
+        rr.crossfold(data, 3, holdout=2, new_users=True, seed=7),
     ):
         assert reused(run(datasets=changed)) == 0
     assert reused(run([rr.algorithm("persmean", damping=1)])) == 0
     assert reused(run(metrics=["mae"])) == 0
-    for options in ({}, {"top_n": 4}, {"positive_threshold": 3}, {"alpha": 2}, {"top_n_gen": "hpr"}):
+    for options in (
+        {},
+        {"top_n": 4},
+        {"positive_threshold": 3},
+        {"metrics": "rankscore"},
+        {"metrics": "rankscore", "alpha": 2},
+        {"top_n_gen": "hpr"},
+    ):
         assert reused(run(**{"top_n": 3, "positive_threshold": 4} | options)) == 0
     assert reused(run()) == 3
     monkeypatch.setattr(versions, "_SOURCE", "edited")
@@ -69,97 +73,71 @@ def test_a_stream_that_has_moved_on_runs_again(data, run):
     assert [reused(run(["funk"], e)) for _ in range(2)] == [0, 0]
 
 
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "def level(): return {}",
-        "def level(value={}): return value",
-        "def level(*, value={}): return value",
-        "level = (lambda value: lambda: value)({})",
-        "VALUE = {}\ndef level(): return [VALUE for _ in 'a'][0]",
-        "VALUES = np.r_[np.zeros(5000), {}, np.zeros(5000)]\ndef level(): return VALUES.sum()",
-        "TABLE = pd.DataFrame(dict(a=['x'], b=[{}]))\ndef level(): return TABLE.set_index('a').b['x']",
-        "def deep(n): return deep(n - 1) if n else {}\ndef level(): return deep(2)",
-        "import functools\nlevel = functools.partial(float, {})",
-        "import functools\n@functools.cache\ndef level(): return {}",
-        "import numba\n@numba.njit\ndef level(): return {}",
-        "class A:\n  @property\n  def x(self): return {}\nclass B(A):\n  def y(self): return super().x\nlevel = B().y",
-        "import dataclasses\n@dataclasses.dataclass(frozen=True)\nclass L:\n  x: int\n"
-        "  def __call__(self): return self.x\nlevel = L({})",
-        "import enum, typing\nclass E(enum.Enum):\n  a = {}\nclass T(typing.NamedTuple):\n  e: E\n"
-        "def level(): return T(E.a).e.value",
-        "import scipy.sparse\nM = scipy.sparse.csr_array([[{}]])\ndef level(): return M.sum()",
-        "from tqdm import tqdm\nSET = set([{}])\ndef level(): return tqdm and max(SET)",
-    ],
-)
+LOADS = """
+    @rr.register_algorithm("mine", version={version!r})
+    def mine(train, rng, *, table=None, up=0):
+        return lambda users: np.full((len(users), len(train.items)), np.load(f"{{FOLDER}}/run{{1}}.npy") + {offset})
+"""
+
+
+def test_own_code_without_a_version_runs_again_and_says_so_first(notebook, run, tmp_path):
+    notebook(f"FOLDER = {str(tmp_path)!r}")
+    notebook(LOADS.format(version=None, offset=0))
+    for value, expected in ((2, 0), (4, 3)):
+        np.save(tmp_path / "run1.npy", value)
+        with pytest.warns(UserWarning, match=r'mine runs afresh.*register_algorithm\(..., version="1"\)'):
+            result = run(["mine", "persmean"])
+        assert reused(result) == expected
+        assert set(result.predictions.query("Algorithm == 'mine'")["Prediction"]) == {value}
+    (tmp_path / "run1.npy").unlink()
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match="afresh"):
+        run(["mine"])
+
+
 @pytest.mark.filterwarnings("error")
-def test_changed_code_runs_again(notebook, run, cell):
+def test_own_code_is_reused_while_version_source_and_parameters_stay(notebook, run, tmp_path):
+    notebook(f"FOLDER = {str(tmp_path)!r}")
+    np.save(tmp_path / "run1.npy", 2)
     counts = []
-    for value in (2, 2, 4):
-        notebook(cell.format(value))
-        notebook(MINE)
-        result = run(["mine"])
-        counts.append(reused(result))
-        assert set(result.predictions["Prediction"]) == {value}
-    assert counts == [0, 3, 0]
+    for version, offset, cell in ((1, 0, 0), (1, 0, 0), (2, 0, 0), (2, 1, 0), (2, 1, 5), (2, 1, 5)):
+        notebook(LOADS.format(version=version, offset=offset))
+        counts.append(reused(run([rr.algorithm("mine", table=pd.DataFrame({"a": np.r_[np.zeros(999), cell]}))])))
+    assert counts == [0, 3, 0, 0, 0, 3]
+    grids = ([0, 1], [0, 1], [0, 2])
+    results = [run([rr.tune("mine", {"up": grid}, metric="MAE")]) for grid in grids]
+    assert list(map(reused, results)) == [0, 3, 0]
+    pd.testing.assert_frame_equal(results[0].tuning, results[1].tuning)
 
 
-def test_a_changed_fallback_or_metric_runs_again(notebook, run):
-    notebook('rr.register_algorithm("shy", fallback="mine")(lambda t, rng: lambda u: np.full((len(u), 50), np.nan))')
-    for value, expected in ((2, 0), (2, 3), (4, 0)):
-        level = notebook(f"def level(): return {value}\ndef own(predictions): return level()")
-        notebook(MINE)
-        assert reused(run(["shy"])) == expected
-        assert reused(run(metrics=[level["own"]])) == expected
+def test_own_code_is_found_wherever_it_is(notebook, run):
+    names = notebook("""
+        rr.register_algorithm("mine")(lambda t, rng: lambda u: np.full((len(u), 50), 3))
+        rr.register_algorithm("shy", fallback="mine", version=1)(lambda t, rng: lambda u: np.full((len(u), 50), 3))
+        def own(predictions): return 1
+    """)
+    for options in (
+        {"algorithms": ["shy"]},
+        {"algorithms": [rr.blend(["mine", "persmean"], metric="MAE")]},
+        {"algorithms": [rr.tune("persmean", metric=names["own"])]},
+        {"algorithms": [rr.tune("persmean", metric="MAE", split=lambda train: rr.holdout(train, seed=1))]},
+        {"metrics": [names["own"]]},
+    ):
+        with pytest.warns(UserWarning, match="runs afresh"):
+            assert [reused(run(**options)) for _ in range(2)] == [0, 0]
+    rr.register_metric(version=1)(names["own"])
+    tuned = rr.tune("persmean", metric="own", split=partial(rr.holdout, seed=1))
+    assert [reused(run([tuned], metrics=["own"])) for _ in range(2)] == [0, 3]
 
 
-def test_a_changed_search_runs_again(notebook, run):
-    counts = []
-    for value, grid in ((2, [0, 1]), (2, [0, 1]), (2, [0, 2]), (3, [0, 2])):
-        notebook(f"rr.register_algorithm('own')(lambda t, rng, up=0: lambda u: np.full((len(u), 50), {value} + up))")
-        counts.append(reused(run([rr.tune("own", {"up": grid}, metric="MAE")])))
-    assert counts == [0, 3, 0, 0]
-
-
-@pytest.mark.parametrize(
-    "source",
-    ["os.environ['LEVEL']", "(pathlib.Path(FOLDER) / 'level.txt').read_text()", "np.loadtxt(f'{FOLDER}/level.txt')"],
-)
-def test_changed_surroundings_run_again(notebook, run, tmp_path, monkeypatch, source):
-    notebook(f"import os, pathlib\nFOLDER = {str(tmp_path)!r}\ndef level(): return float({source})")
-    notebook(MINE)
-    counts = []
-    for value in "223":
-        monkeypatch.setenv("LEVEL", value)
-        (tmp_path / "level.txt").write_text(value)
-        counts.append(reused(run(["mine"])))
-    assert counts == [0, 3, 0]
-
-
-def test_a_changed_module_or_file_runs_again(notebook, run, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "my_settings.py").write_text("VALUE = 1")
-    side = tmp_path / "side.txt"
-    side.write_text("1")
-    notebook(f"def level():\n  import my_settings\n  return my_settings.VALUE + np.loadtxt({str(side)!r})")
-    notebook(MINE)
-    assert [reused(run(["mine"])) for _ in range(2)] == [0, 3]
-    sys.modules["my_settings"].VALUE = 2
-    assert reused(run(["mine"])) == 0
-    side.write_text("2")
-    assert reused(run(["mine"])) == 0
-    del sys.modules["my_settings"]
-
-
-@pytest.mark.parametrize(
-    "cell", ["import threading\nLOCK = threading.Lock()\ndef level(): return LOCK and 2", "level = lambda: eval('2')"]
-)
-def test_what_cannot_be_fingerprinted_always_runs(notebook, run, cell):
-    notebook(cell)
-    notebook(MINE)
-    for expected in (0, 3):
-        with pytest.warns(UserWarning, match="mine runs afresh every time"):
-            assert reused(run(["mine", "persmean"])) == expected
+def test_changed_candidates_lists_or_features_run_again(data, e, run):
+    lists, options = rr.eval_rec(e, "popular", positive_threshold=4, by="list"), {"top_n": 2, "positive_threshold": 4}
+    assert [reused(run({"t": each}, **options)) for each in (lists, lists, lists.eval("rank = -rank"))] == [0, 3, 0]
+    splits = [
+        rr.with_protocol(e, **rules) for rules in ({"negatives": 5}, {"negatives": 5}, {"candidates": data.items[9:]})
+    ]
+    assert [reused(run(datasets=each, **options)) for each in splits] == [0, 3, 0]
+    metrics = [rr.diversity(pd.Series(data.items % genres, data.items)) for genres in (2, 2, 3)]
+    assert [reused(run(metrics=[metric], **options)) for metric in metrics] == [0, 3, 0]
 
 
 def test_damaged_jobs_run_again(run, tmp_path, assert_same_tables):
@@ -185,9 +163,9 @@ def test_a_drawn_seed_is_named_so_that_the_run_can_be_resumed(data, run):
 
 
 def test_format_1_is_still_read():
-    outcome = load_job(Path(__file__).parent / "resume-format-1", "0123abcd")
+    outcome, predictions, _ = load_job(Path(__file__).parent / "resume-format-1", "0123abcd")
     assert (outcome.build_seconds, outcome.test_seconds) == (0.25, 0.5)
     assert outcome.overall == {"NGood": 2, "RMSE.ByUser": 0.75}
     assert outcome.users.tolist() == [0, 2]
     np.testing.assert_equal(outcome.per_user, {"NGood": [2, 0], "RMSE": [0.75, np.nan]})
-    np.testing.assert_equal(outcome.predictions, [3.25, 4.75, np.nan])
+    np.testing.assert_equal(predictions, [3.25, 4.75, np.nan])

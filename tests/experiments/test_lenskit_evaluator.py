@@ -59,7 +59,7 @@ def test_the_example_lands_among_lenskits_own_runs(shared, tmp_path):
     assert main(["eval", "-f", str(tmp_path / "eval.toml")]) == 0
     ours = pd.read_csv(tmp_path / "eval-results.csv")
     theirs = pd.read_csv(shared / "reference/lenskit/ml100k-example-runs.csv")
-    assert list(ours.columns) == list(theirs.columns.drop("Run"))
+    assert list(ours.columns) == [*theirs.columns.drop("Run"), "fallback"]
     assert set(ours["NAttempted"]) == set(theirs["NAttempted"])
     mine, recorded = (table.groupby("Algorithm")[["Coverage", *MEASURED]] for table in (ours, theirs))
     standard_error = recorded.std() * np.sqrt(1 / 5 + 1 / 15)

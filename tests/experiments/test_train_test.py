@@ -13,8 +13,18 @@ def test_columns_and_units_are_lenskits(e):
     result = rr.train_test({"d": e}, {"Mean": "persmean"})
     counts = ["NAttempted", "NGood", "Coverage"]
     metrics = ["NUsers", *counts, "RMSE.ByUser", "RMSE.ByRating", "nDCG"]
-    assert list(result.summary) == [*KEYS, "BuildTime", "TestTime", *metrics]
-    assert list(result.users) == [*KEYS, "User", "TestTime", "TrainEvents", "TestEvents", *counts, "RMSE", "nDCG"]
+    assert list(result.summary) == [*KEYS, "BuildTime", "TestTime", *metrics, "fallback"]
+    assert list(result.users) == [
+        *KEYS,
+        "User",
+        "TestTime",
+        "TrainEvents",
+        "TestEvents",
+        *counts,
+        "RMSE",
+        "nDCG",
+        "fallback",
+    ]
     assert list(result.predictions) == [*KEYS, "User", "Item", "Rating", "Prediction"]
     assert result.summary["Partition"].tolist() == [0, 1, 2]
     assert (result.summary.dtypes[["BuildTime", "TestTime", "NUsers", "NGood"]] == np.int64).all()
@@ -51,13 +61,16 @@ def test_one_training_serves_every_metric(e):
 
     result = rr.train_test(e, ["counted"], metrics=["rmse", "MRR@2"], top_n=[1, 5], positive_threshold=4)
     assert len(trainings) == e.folds
-    assert list(result.summary)[7:] == ["MRR@2", *(f"{m}@{n}" for m in ("precision", "recall", "nDCG") for n in (1, 5))]
+    assert list(result.summary)[7:-2] == [
+        "MRR@2",
+        *(f"{m}@{n}" for m in ("precision", "recall", "nDCG") for n in (1, 5)),
+    ]
 
 
 def test_a_split_by_time_reports_the_right_ids(data):
     e = rr.time_split(data, ["2020-02-01", "2021-01-01"], seed=1)
     result = rr.train_test(e, ["persmean"])
-    expected = rr.eval_pred(e, "persmean", by="rating").iloc[:, 1:]
+    expected = rr.eval_pred(e, "persmean", by="rating").iloc[:, 1:5]
     np.testing.assert_array_equal(result.predictions[["User", "Item", "Rating", "Prediction"]], expected)
     assert (result.users["TrainEvents"] == 0).any()
 
@@ -94,7 +107,7 @@ def test_own_metrics(e):
         return rr.col_ratings(train)[lists["item"]].mean()
 
     own = [squared, fame, {"Top": lambda table: table["prediction"].max()}]
-    result = rr.train_test(e, ["ibknn"], metrics=[*own, "rmse", "popularity"], top_n=[1, 4], positive_threshold=4)
+    result = rr.train_test(e, ["ibknn"], metrics=[*own, "rmse", "popularity"], top_n=[1, 4], positive_threshold=1)
     np.testing.assert_allclose(result.summary["squared"], result.summary["RMSE.ByUser"])
     np.testing.assert_allclose(result.users["squared"], result.users["RMSE"])
     np.testing.assert_allclose(result.summary[["fame@1", "fame@4"]], result.summary[["popularity@1", "popularity@4"]])
@@ -148,7 +161,7 @@ def two_tables(a, b):
         (["ibknn", "ibknn"], {}, "'ibknn' twice"),
         ({"A": ["ibknn", "ubknn"]}, {}, "its own label"),
         ({"A": ["ibknn", "ibknn"]}, {}, "same parameters"),
-        (["ibknn"], {"metrics": ["rmes"]}, "Did you mean 'rmse'"),
+        (["ibknn"], {"metrics": ["rmes"]}, "Did you mean 'RMSE'"),
         (["ibknn"], {"metrics": ["ndcg"]}, "top_n.*ndcg_predict"),
         (["ibknn"], {"metrics": ["rmse@3"]}, "cut-off"),
         (["ibknn"], {"metrics": []}, "metrics is empty"),

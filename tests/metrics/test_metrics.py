@@ -1,5 +1,7 @@
 """Metrics against trec_eval, pair-by-pair counts, and values worked out here."""
 
+from operator import attrgetter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,7 +70,7 @@ def test_lists_are_the_best_unseen_items_and_score_as_in_trec_eval(frame, top_n,
     listed = rr.eval_rec(e, "given_scores", matrix=matrix, positive_threshold=3, top_n=top_n, by="list").query(
         "fold == 1"
     )
-    _, train, test = e.fold(1)
+    train, test = attrgetter("train", "test")(e.fold(1))
     for user in np.flatnonzero((train.user_counts > 0) & (test.user_counts > 0)):
         unseen = matrix[user][train.to_sparse()[[user]].toarray()[0] == 0]
         best = sorted(unseen[~np.isnan(unseen)], reverse=True)[:top_n]
@@ -115,12 +117,13 @@ def test_every_column_on_a_worked_example():
             "item_coverage": 5 / 6,
             "user_coverage": 7 / 9,
             "users": 2,
+            "fallback": 0,
             "MAP": 1 / 8,
             "MRR": 1 / 4,
             "hit_rate": 1 / 2,
             "AUC": (2.5 / 4 + 1 / 3) / 2,
-            "popularity": (2 + 1 + 1 + 1) / 7,
-            "novelty": -np.log2(np.array([3, 2, 1, 1, 1, 2]) / 4) @ list_counts / 7,
+            "popularity": (1 / 3 + 1) / 2,
+            "novelty": ((1 + 2 + 2) / 3 + 1) / 2,
             "gini": np.abs(list_counts - list_counts[:, None]).sum() / (2 * 6 * 7),
         }
     )

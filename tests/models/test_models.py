@@ -15,7 +15,7 @@ def test_positions_are_never_taken_for_ids():
     model = rr.rrecsys(rr.define_data(table((10, 1, 5), (20, 1, 1), (20, 2, 2), (30, 2, 4))), "user_average")
     with pytest.warns(UserWarning, match="1 of 2 pairs have an unknown user, such as 0"):
         predictions = rr.predict(model, table((0, 1), (10, 2)).set_axis(["p", "q"]))
-    assert predictions.to_dict() == {"p": 3, "q": 5}
+    assert predictions.to_dict() == {"p": pytest.approx(3), "q": 5}
     assert predictions.attrs["fallback"] == 1
     assert rr.predict(model, table(("10", "2"))).tolist() == [5]
     with pytest.warns(UserWarning, match="popular list"):

@@ -1,4 +1,5 @@
 import datetime
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ def test_stratified_folds_are_even_and_test_everything_once(frame, folds, seed):
     assert list(counts.columns) == list(range(1, folds + 1))
     assert np.ptp(counts.to_numpy(), axis=1).max() <= 1
     assert np.ptp(counts.sum().to_numpy()) <= 1
-    _, train, test = e.fold(folds)
+    train, test = attrgetter("train", "test")(e.fold(folds))
     assert not pairs(train) & pairs(test)
     assert pairs(train) | pairs(test) == pairs(e.data)
 
@@ -86,7 +87,7 @@ def test_crossfold_by_samples_and_by_ratings():
 @given(rating_tables(least=20), st.integers(0, 99))
 def test_time_order_holds_out_the_newest(frame, seed):
     e = rr.holdout(rr.define_data(frame), 0.4, order="time", seed=seed)
-    _, train, test = e.fold(1)
+    train, test = attrgetter("train", "test")(e.fold(1))
     last, first = (
         train.to_frame().groupby("user")["timestamp"].max(),
         test.to_frame().groupby("user")["timestamp"].min(),
@@ -111,7 +112,7 @@ def test_time_split(cutoffs, as_dates):
     )
     e = rr.time_split(rr.define_data(frame), cutoffs)
     for number, start, stop in ((1, 1609459200, 1640995200), (2, 1640995200, np.inf)):
-        _, train, test = e.fold(number)
+        train, test = attrgetter("train", "test")(e.fold(number))
         assert pairs(train) == pairs(rr.define_data(frame[times < start]))
         assert pairs(test) == pairs(rr.define_data(frame[(times >= start) & (times < stop)]))
 

@@ -1,0 +1,177 @@
+"""The users' values of a finished experiment, from its result or from its files."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import pandas as pd
+
+from rrecpy.choosing.samples import KEYS, Sample, testable
+from rrecpy.metrics.registry import Metric, named_metrics, one_metric
+from rrecpy.runtime.checks import import_extra, plain, suggestion
+from rrecpy.runtime.tables import file_digest
+from rrecpy.runtime.text_safety import spreadsheet_restored
+
+_KEYS = ["Partition", "User", "TrainEvents", "TestEvents"]
+# LensKit's per-user columns, and the metrics that each serves.
+_SERVES = {"RMSE": ("RMSE", "globalRMSE"), "MAE": ("MAE", "globalMAE"), "nDCG": ("ndcg_predict",)}
+_NOT_METRICS = ("NAttempted", "NGood", "Coverage", "fallback", "list_fallback")
+
+
+def is_finished(given: Any) -> bool:
+    """Whether it is the result of `train_test`, its table of users, or the path of one of its files."""
+    return isinstance(given, str | os.PathLike | pd.DataFrame) or hasattr(given, "manifest")
+
+
+def finished_samples(source: Any, labels: Any, metric: Any, top_n: int | None) -> dict[str, Sample]:
+    """The chosen algorithms and metrics, all by default, for each data set."""
+    if isinstance(source, str | os.PathLike):
+        users, manifest = _read(Path(source).expanduser())
+    else:
+        users, manifest = (source, {}) if isinstance(source, pd.DataFrame) else (source.users, source.manifest)
+    if lacking := [name for name in ("Algorithm", "DataSet", *_KEYS) if name not in users]:
+        raise ValueError(
+            f"This is not an experiment's table of users: it has no {lacking[0]}. Pass the result of train_test, or "
+            "the file that it wrote as user_output=."
+        )
+    users = users.assign(Algorithm=_labels(users))
+    chosen = list(users["Algorithm"].unique()) if labels is None else list(map(str, labels))
+    if labels is None and (failures := manifest.get("failures")):
+        raise ValueError(f"Jobs of {failures[0]['algorithm']} failed. Run them again, or list the others' labels.")
+    if unknown := set(chosen) - set(known := users["Algorithm"].unique()):
+        raise ValueError(f"The experiment has no algorithm {min(unknown)!r}. Its labels: {', '.join(known)}.")
+    if len(set(chosen)) < 2:
+        raise ValueError("compare needs two or more algorithms. Add one to the experiment, or to the list.")
+    offered = _offered(users, manifest)
+    metrics = list(offered) if metric is None else testable([_find(each, offered, top_n) for each in _listed(metric)])
+    samples = {
+        dataset: _sample(dataset, rows, chosen, {each: offered[each] for each in metrics}, manifest, metric is None)
+        for dataset, rows in users.groupby("DataSet", sort=False)
+    }
+    if not (samples := {label: sample for label, sample in samples.items() if sample.metrics}):
+        raise ValueError("No metric has a value for each user under every algorithm. Add one, such as with top_n=.")
+    return samples
+
+
+def _sample(
+    dataset: str, rows: pd.DataFrame, labels: list[str], columns: dict[Metric, str], manifest: Any, may_skip: bool
+) -> Sample:
+    own = {label: rows[rows["Algorithm"] == label].sort_values(_KEYS[:2], ignore_index=True) for label in labels}
+    for label, table in own.items():
+        if not table[_KEYS].equals(own[labels[0]][_KEYS]):
+            raise ValueError(
+                f"On {dataset}, {label} and {labels[0]} have different partitions or users, so they cannot be paired. "
+                "Run the experiment again, whole."
+            )
+    tables, metrics = {label: table[_KEYS].set_axis(KEYS, axis=1) for label, table in own.items()}, []
+    for metric, column in columns.items():
+        if obstacles := [each for label in labels if (each := _obstacle(own[label], metric, column, label))]:
+            if may_skip:
+                continue
+            raise ValueError(f"On {dataset}, {obstacles[0]}")
+        metrics.append(metric)
+        share = "list_fallback" if metric.top_n and "list_fallback" in rows else "fallback"
+        for label, table in own.items():
+            values = pd.DataFrame({("value", metric.column): table[column]})
+            values["fallback", metric.column] = 0.0 if metric.name == "AUC" else table.get(share, float("nan"))
+            tables[label] = tables[label].join(values.set_axis(values.columns.to_flat_index(), axis=1))
+    known = manifest.get("datasets", {}).get(dataset, {})
+    about = {"protocol": known.get("protocol", known.get("split", "")), "caption": known.get("caption", "")}
+    about |= {"repeats": known.get("repeats", 1), "seed": known.get("seed"), "convention": known.get("convention")}
+    return Sample(tables, metrics, about)
+
+
+def _obstacle(table: pd.DataFrame, metric: Metric, column: str, label: str) -> str | None:
+    if table[column].isna().all():
+        return f"{label} has no {metric.column}. Choose another metric, or list the other algorithms' labels."
+    if "predictions" in metric.needs and "Coverage" in table and table["Coverage"].lt(1).any():
+        return (
+            f"{label} left some ratings unpredicted, so its errors are over other ratings than the rest. Use "
+            "compare(e, algorithms, ...), which fills them."
+        )
+    return None
+
+
+def _labels(users: pd.DataFrame) -> pd.Series:
+    """Each row's algorithm, with the parameters that vary in its grid."""
+    varied = list(users.columns[users.columns.get_loc("Partition") + 1 : users.columns.get_loc("User")])  # type: ignore[operator]
+    groups = users.groupby(["Algorithm", *varied], sort=False, dropna=False).ngroup()
+    labels = {}
+    for number, row in users.assign(group=groups).drop_duplicates("group").set_index("group").astype(object).iterrows():
+        settings = ", ".join(f"{name}={row[name]}" for name in varied if pd.notna(row[name]))
+        labels[number] = f"{row['Algorithm']} ({settings})" if settings else str(row["Algorithm"])
+    return groups.map(labels)
+
+
+def _offered(users: pd.DataFrame, manifest: Any) -> dict[Metric, str]:
+    """The metrics that have a column."""
+    offered, own = {}, manifest.get("own_metrics", {})
+    for column in users.columns[users.columns.get_loc("TestEvents") + 1 :].difference(_NOT_METRICS, sort=False):  # type: ignore[operator]
+        for name in (column,) if column in own else _SERVES.get(column, (column,)):
+            try:
+                (metric,) = [] if name in own else named_metrics(name)
+            except ValueError:
+                stem, _, cutoff = name.partition("@")
+                about = own.get(name, {})
+                metric = Metric(
+                    stem, tuple(about.get("needs", ())), float, top_n=int(cutoff) if cutoff.isdecimal() else None
+                )
+                metric = replace(metric, higher_is_better=about.get("higher_is_better", True))
+            if metric.can_be_tested:
+                offered[metric] = column
+    return offered
+
+
+def _listed(metric: Any) -> list[Any]:
+    return list(metric) if pd.api.types.is_list_like(metric) else [metric]
+
+
+def _find(given: Any, offered: dict[Metric, str], top_n: int | None) -> Metric:
+    try:
+        wanted = one_metric(given).column
+    except ValueError:
+        wanted = str(given)
+    name, _, cutoff = wanted.partition("@")
+    cutoff = cutoff or top_n
+    found = [
+        each
+        for each in offered
+        if plain(each.name) == plain(name) and (each.top_n is None or cutoff is None or str(each.top_n) == str(cutoff))
+    ]
+    if len(found) != 1:
+        names = [each.column for each in offered]
+        raise ValueError(
+            f"The experiment has {'several values' if found else 'no value'} of {wanted} for each user."
+            f"{suggestion(wanted, names)} Choose from {', '.join(names) or 'none'}, or run it with that metric."
+        )
+    return found[0]
+
+
+def _read(path: Path) -> tuple[pd.DataFrame, Any]:
+    """The table of users and the manifest, given either of them or any other output beside them."""
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}. Name an output of train_test.")
+    manifest, digest = {}, file_digest(path)
+    for candidate in [path] if path.suffix == ".json" else sorted(path.parent.glob("*.manifest.json")):
+        content = json.loads(candidate.read_bytes())
+        if candidate == path or any(each["sha256"] == digest for each in content.get("outputs", {}).values()):
+            if "user_output" not in content.get("outputs", {}):
+                raise ValueError(
+                    "This experiment wrote no table of users. Run it with user_output=, or pass its result."
+                )
+            written = content["outputs"]["user_output"]
+            if digest != written["sha256"]:
+                beside = candidate.with_name(PureWindowsPath(written["path"]).name)
+                path = beside if beside.is_file() else Path(written["path"])
+                if file_digest(path) != written["sha256"]:
+                    raise ValueError(f"{path} has changed since {candidate.name} was written. Pass that file itself.")
+            manifest = content
+            break
+    if path.suffix.lower() == ".parquet":
+        import_extra("pyarrow", "parquet")
+        return pd.read_parquet(path), manifest
+    texts = dict.fromkeys(("Algorithm", "DataSet", "User"), str)
+    options: Any = {"keep_default_na": False, "na_values": [""], "float_precision": "round_trip"}
+    return spreadsheet_restored(pd.read_csv(path, dtype=texts, **options)), manifest

@@ -1,0 +1,166 @@
+"""Metrics of lists that need item features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from rrecpy.data import ids
+from rrecpy.metrics.judged import Judged
+from rrecpy.metrics.registry import Metric
+from rrecpy.runtime.checks import naming_mistakes
+from rrecpy.runtime.threads import spans
+from rrecpy.runtime.values import Array, ratio
+
+_SMOOTHING = 0.01
+_CELLS_AT_ONCE = 2**22
+
+
+@naming_mistakes
+def diversity(features: pd.Series | pd.DataFrame) -> Metric:
+    """The metric "diversity": the mean cosine distance, 1 - cos(i, j), over all pairs of items in a user's list.
+
+    A list of fewer than two items has none.
+
+    Parameters
+    ----------
+    features : pandas.Series or pandas.DataFrame
+        By item id: labels, lists of labels or text such as "Action|Drama"; or a table of numbers.
+
+    Returns
+    -------
+    Metric
+        For ``metrics=`` and ``metric=``.
+
+    References
+    ----------
+    Ziegler, McNee, Konstan and Lausen (2005). Improving recommendation lists through topic diversification. WWW.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import rrecpy as rr
+    >>> d = rr.sample_ratings()
+    >>> genres = pd.Series([f"{item % 3}|x" for item in d.items], d.items)
+    >>> table = rr.eval_rec(rr.holdout(d), "popular", positive_threshold=4, top_n=10, metrics=rr.diversity(genres))
+    >>> bool(0 < table.at["Average", "diversity"] < 0.5)
+    True
+    """
+    return Metric("diversity", ("lists",), _features(features, 2).diversity)
+
+
+@naming_mistakes
+def calibration(features: pd.Series | pd.DataFrame) -> Metric:
+    """The metric "calibration": how far the mix of genres in a user's list is from that of their known ratings.
+
+    Each item spreads a weight of 1 over its genres. With p the mean over the user's known items that have features,
+    and q that over the list, it is the sum of p ln(p / (0.99 q + 0.01 p)). Lower is better, and 0 is a perfect match.
+
+    Parameters
+    ----------
+    features : pandas.Series or pandas.DataFrame
+        As in `diversity`, without negative numbers.
+
+    Returns
+    -------
+    Metric
+
+    References
+    ----------
+    Steck (2018). Calibrated recommendations. RecSys.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import rrecpy as rr
+    >>> d = rr.sample_ratings()
+    >>> one_genre = rr.calibration(pd.Series("Drama", d.items))
+    >>> table = rr.eval_rec(rr.holdout(d), "popular", positive_threshold=4, metrics=one_genre)
+    >>> bool(abs(table.at["Average", "calibration"]) < 1e-12)
+    True
+    """
+    shares = _features(features, 1)
+    if (shares.vectors.data < 0).any():
+        raise ValueError(
+            "calibration takes features as shares of an item, and some are negative. Use genres or counts."
+        )
+    return Metric("calibration", ("lists",), shares.calibration, higher_is_better=False)
+
+
+@dataclass(frozen=True, eq=False)
+class _Features:
+    """A vector of length 1 for each of `items`."""
+
+    items: pd.Index
+    vectors: scipy.sparse.csr_array
+
+    def diversity(self, lists: Judged) -> Array:
+        # The squared length of the sum holds the cosine of every ordered pair, and n times that of an item with itself.
+        squares = [sums.power(2).sum(axis=1) for _, sums in self._list_sums(lists, self._aligned(lists))]
+        return 1 - ratio(np.concatenate(squares) - lists.lengths, lists.lengths * (lists.lengths - 1), np.nan)
+
+    def calibration(self, lists: Judged) -> Array:
+        vectors, values = self._aligned(lists), []
+        known = lists.fold.shown.rows.pattern().to_scipy(vectors.shape[0]).copy()
+        known.resize(len(lists.fold.test.users), vectors.shape[0])
+        for part, sums in self._list_sums(lists, vectors):
+            wanted = _unit_rows(known[lists.users[part]] @ vectors, 1)
+            mixed = (1 - _SMOOTHING) * _unit_rows(sums, 1).multiply(wanted > 0) + _SMOOTHING * wanted
+            p, q = wanted.sorted_indices(), mixed.sorted_indices()
+            p.data *= np.log(p.data / q.data)
+            values.append(np.where((np.diff(p.indptr) > 0) & (lists.lengths[part] > 0), p.sum(axis=1), np.nan))
+        return np.concatenate(values)
+
+    def _aligned(self, lists: Judged) -> scipy.sparse.csr_array:
+        """A row for each training item."""
+        items = lists.fold.train.items
+        places = ids.positions(self.items, items, "item")
+        if len(lacking := items[(places < 0) & (lists.list_counts > 0)]):
+            raise ValueError(
+                f"{len(lacking):,} listed items have no features, such as {lacking[0]} (those with some are like "
+                f"{self.items[0]}). Add them, or list only the others: with_protocol(e, candidates=features.index)."
+            )
+        return scipy.sparse.diags_array((places >= 0).astype(np.float64)) @ self.vectors[places]
+
+    def _list_sums(self, lists: Judged, vectors: scipy.sparse.csr_array) -> Any:
+        """The sum of each list's vectors, for some users at a time."""
+        cells = np.ones(lists.lengths.sum()), lists.items[lists.items >= 0], np.append(0, np.cumsum(lists.lengths))
+        listed = scipy.sparse.csr_array(cells, shape=(len(lists.users), vectors.shape[0]))
+        for span in spans(np.full(len(lists.users), min(vectors.shape[1], 1000)), _CELLS_AT_ONCE):
+            yield slice(*span), listed[slice(*span)] @ vectors
+
+
+def _features(features: Any, norm: int) -> _Features:
+    if not isinstance(features, pd.Series | pd.DataFrame):
+        raise TypeError(f"features must be a Series or a table by item id, not {type(features).__name__}.")
+    rows, items = ids.encode(features.index, "item")
+    if len(items) < len(rows):
+        raise ValueError(
+            "features must have each item id once in its index. Set it with .set_index(), without repeats."
+        )
+    if isinstance(features, pd.DataFrame):
+        if others := [name for name, kind in features.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]:
+            raise TypeError(f"A table of features holds numbers only. For labels, pass features[{others[0]!r}].")
+        numbers = features.to_numpy(np.float64, na_value=np.nan)[np.argsort(rows)]
+        if np.isinf(numbers).any() or (np.isnan(numbers).any(axis=1) != np.isnan(numbers).all(axis=1)).any():
+            raise ValueError("Some items have empty or infinite features beside others. Fill them in, as with 0.")
+        vectors = scipy.sparse.csr_array(np.nan_to_num(numbers))
+    else:
+        labels = features.astype(object).set_axis(rows).map(_labels).explode().dropna()
+        codes, distinct = pd.factorize(labels)
+        counts = np.ones(len(codes)), (labels.index.to_numpy(np.int64), codes)
+        vectors = scipy.sparse.csr_array(counts, shape=(len(items), len(distinct))).sign()
+    if not (has_some := np.diff(vectors.indptr) > 0).any():
+        raise ValueError("No item has any feature. Give labels such as genres, or numbers other than 0.")
+    return _Features(items[has_some], _unit_rows(vectors[has_some], norm))
+
+
+def _labels(cell: Any) -> Any:
+    return [label.strip() for label in cell.split("|") if label.strip()] if isinstance(cell, str) else cell
+
+
+def _unit_rows(matrix: scipy.sparse.csr_array, norm: int) -> scipy.sparse.csr_array:
+    lengths = abs(matrix).power(norm).sum(axis=1) ** (1 / norm)
+    return scipy.sparse.diags_array(ratio(np.ones(len(lengths)), lengths, 0.0)) @ matrix

@@ -1,0 +1,168 @@
+"""What a metric is, and the metrics by name."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from rrecpy.runtime.checks import brief, flag, one_of, plain
+
+# What a user's function can ask for, by the names of its parameters.
+INPUTS = ("predictions", "lists", "train", "test", "model")
+_ALIASES = {
+    "hr": "hit_rate",
+    "rmsebyuser": "RMSE",
+    "rmsebyrating": "globalRMSE",
+    "maebyuser": "MAE",
+    "maebyrating": "globalMAE",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Metric:
+    """A metric, at one cut-off if it is of lists.
+
+    Attributes
+    ----------
+    needs : tuple of str
+        "predictions", "lists" or "scores"; for a user's own, any of `INPUTS`.
+    per_user, overall : function or None
+        A value for each user, NaN where there is none; and the fold's value, by default their mean. `np.sum`
+        stands for their sum.
+    power : int
+        Where `overall` pools test ratings: the p for which it is (sum(n * value^p) / sum(n))^(1/p) over users.
+    own : function or None
+        A user's function of tables, which gives a number or a Series by user, in place of those two.
+    """
+
+    name: str
+    needs: tuple[str, ...]
+    per_user: Callable[[Any], Any] | None = None
+    overall: Callable[[Any], Any] | None = None
+    higher_is_better: bool = True
+    power: int = 0
+    own: Callable[..., Any] | None = None
+    version: Any = None
+    top_n: int | None = None
+
+    @property
+    def column(self) -> str:
+        """The name with its cut-off."""
+        return self.name if self.top_n is None else f"{self.name}@{self.top_n}"
+
+    @property
+    def can_be_tested(self) -> bool:
+        """Whether its value is made of users' values. For a user's own, only the result tells."""
+        return bool(self.own or (self.per_user and (self.overall is None or self.power)))
+
+    def __repr__(self) -> str:
+        return self.column
+
+
+_registry: dict[str, Metric] = {}
+
+
+def enter(*metrics: Metric) -> None:
+    """Make built-in metrics known by name."""
+    _registry.update({plain(metric.name): metric for metric in metrics})
+
+
+def is_built_in(metric: Metric) -> bool:
+    """Whether its name alone says what it is."""
+    return not metric.own and not inspect.ismethod(metric.per_user)
+
+
+def register_metric(name: Any = None, *, higher_is_better: bool = True, version: str | int | None = None) -> Any:
+    """Add a metric, which then works by name, or as the function itself, wherever a built-in one does.
+
+    The function names what it needs in its parameters: the tables ``predictions`` and ``lists``, the data sets
+    ``train`` and ``test``, or the ``model``. It returns a number, or a Series by user, which `compare` can test.
+
+    Parameters
+    ----------
+    name : str, optional
+        The function's own by default. Registering a name of your own again replaces it.
+    higher_is_better : bool
+    version : str or int, optional
+        Lets ``resume=`` reuse its values. Change it whenever the code or data that the function uses change.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> @rr.register_metric(higher_is_better=False)
+    ... def worst_miss(predictions):
+    ...     return (predictions["prediction"] - predictions["rating"]).abs().groupby(predictions["user"]).max()
+    >>> e = rr.eval_model(rr.sample_ratings(), seed=1)
+    >>> rr.compare(e, ["global_average", "bias"], metric="worst_miss")["rank"].tolist()
+    [2, 1]
+    """
+    if callable(name):
+        return register_metric()(name)
+    if name is not None and (not isinstance(name, str) or not plain(name) or "@" in name):
+        raise ValueError(f'A metric\'s name is text without an "@", not {name!r}.')
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        metric = replace(_own(function, name), higher_is_better=flag("higher_is_better", higher_is_better))
+        if (taken := _registry.get(plain(metric.name))) and not taken.own:
+            raise ValueError(f"{metric.name!r} is the built-in metric {taken.name!r}. Choose another name.")
+        _registry[plain(metric.name)] = replace(metric, version=version)
+        return function
+
+    return register
+
+
+def named_metrics(given: Any, label: str | None = None) -> Iterator[Metric]:
+    """The metrics in an argument: names such as "nDCG@10" or functions, alone, in lists, or in a dict by label."""
+    if isinstance(given, Mapping):
+        for key, each in given.items():
+            if not (callable(each) or isinstance(each, Metric)):
+                raise TypeError(f"A dict in metrics labels your own functions, and {each!r} is not one.")
+            yield from named_metrics(each, str(key))
+    elif pd.api.types.is_list_like(given):
+        for each in given:
+            yield from named_metrics(each)
+    elif isinstance(given, Metric):
+        yield replace(given, name=label or given.name)
+    elif callable(given):
+        registered = [metric for metric in _registry.values() if metric.own is given]
+        yield replace(registered[-1], name=label or registered[-1].name) if registered else _own(given, label)
+    else:
+        name, at, cutoff = str(given).partition("@")
+        name = _ALIASES.get(plain(name), name)
+        metric = _registry[plain(one_of("A metric", name, [each.name for each in _registry.values()]))]
+        if at and ("lists" not in metric.needs or not cutoff.strip().isdecimal() or not int(cutoff)):
+            raise ValueError(f'{given!r} is not a metric of lists with a cut-off, like "nDCG@10".')
+        yield replace(metric, top_n=int(cutoff) if at else None)
+
+
+def one_metric(given: Any) -> Metric:
+    """The argument of a function that aims at a single metric."""
+    if len(metrics := list(named_metrics(given))) != 1:
+        raise ValueError(f'metric must be one metric, such as "nDCG@10" or "globalRMSE"; not {brief(given)}.')
+    return metrics[0]
+
+
+def inputs_of(function: Callable[..., Any]) -> dict[str, str]:
+    """What to pass to each parameter of a metric function. A sole one of another name gets the predictions."""
+    parameters = inspect.signature(function).parameters.values()
+    inputs = {each.name: each.name for each in parameters if each.name in INPUTS}
+    others = [
+        each.name
+        for each in parameters
+        if each.name not in INPUTS and each.default is each.empty and each.kind is not each.VAR_KEYWORD
+    ]
+    by_keyword = all(each.kind not in (each.POSITIONAL_ONLY, each.VAR_POSITIONAL) for each in parameters)
+    if not by_keyword or len(others) != (0 if inputs else 1):
+        raise TypeError(
+            f"A metric function names what it needs in its parameters, from: {', '.join(INPUTS)}. "
+            f"This one takes {inspect.signature(function)}."
+        )
+    return inputs or {others[0]: "predictions"}
+
+
+def _own(function: Callable[..., Any], name: str | None) -> Metric:
+    if name is None and not (name := getattr(function, "__name__", "")).isidentifier():
+        raise ValueError('A metric function has no name for its column. Pass it as {"Name": function}.')
+    return Metric(str(name), tuple(inputs_of(function).values()), own=function)

@@ -1,0 +1,106 @@
+"""The scorers that users' own algorithms return, and the checks on what they give."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rrecpy.data.ratings import Ratings
+from rrecpy.runtime.values import Array
+from rrecpy.scorers.base import CannotServeNewUsers, CoreScorer
+
+
+class Scorer:
+    """The base of what your own algorithm returns. Define `block` or `pairs`, or both; rrecpy derives the other.
+
+    Users and items are positions: rows and columns of ``train.to_sparse()``. NaN means "cannot score". A scorer is
+    called by one thread, in a fixed order.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> class ItemMeans(rr.Scorer):
+    ...     def __init__(self, train):
+    ...         self.means = rr.col_averages(train).to_numpy()
+    ...     def pairs(self, users, items):
+    ...         return self.means[items]
+    ...     def for_users(self, history):
+    ...         return self
+    >>> @rr.register_algorithm("item_means")
+    ... def item_means(train, rng):
+    ...     return ItemMeans(train)
+    >>> e = rr.crossfold(rr.sample_ratings(), 2, new_users=True, seed=1)
+    >>> bool(rr.eval_pred(e, item_means).at["Average", "RMSE"] < 1.2)
+    True
+    """
+
+    def block(self, users: Array) -> Any:
+        """The scores of `users` for every item: an array with a row for each."""
+        raise NotImplementedError
+
+    def pairs(self, users: Array, items: Array) -> Any:
+        """A score for each user and the item beside it."""
+        raise NotImplementedError
+
+    def for_users(self, history: Ratings) -> "Scorer | Callable[[Array], Any]":
+        """A scorer whose users are the rows of `history`, which has the training set's items. Nothing is retrained."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class OwnScorer(CoreScorer):
+    """A user's `Scorer` or plain function. It may keep state or draw random numbers, so calls have a fixed order."""
+
+    owner: str
+    scorer: Any
+
+    is_thread_safe: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if not (self._own("block") or self._own("pairs")):
+            raise TypeError(
+                f"{self.owner} returned {type(self.scorer).__name__}. It must return a scorer: a function from an "
+                "array of user positions to an array of users x items, or an rr.Scorer that defines block or pairs."
+            )
+
+    def block(self, users: Array) -> Array:
+        if (block := self._own("block")) is None:
+            return super().block(users)
+        layout = "a row for each user that it is given and a column for each item"
+        return _numbers(block(users.astype(np.int64)), (len(users), self.n_items), layout)
+
+    def pairs(self, users: Array, items: Array) -> Array:
+        if (pairs := self._own("pairs")) is None:
+            return super().pairs(users, items)
+        scores = pairs(users.astype(np.int64), items.astype(np.int64))
+        return _numbers(scores, (len(users),), "one for each pair that it is given").astype(np.float64)
+
+    def for_users(self, history: Ratings) -> CoreScorer:
+        if (for_users := self._own("for_users")) is None:
+            raise CannotServeNewUsers(
+                f"{self.owner} cannot score users that it was not trained on, as history= and new_users=True need. "
+                "Return an rr.Scorer that defines for_users(history)."
+            )
+        return OwnScorer(self.n_items, self.owner, for_users(history))
+
+    def check(self, users: int) -> None:
+        """Its scores are checked as they come."""
+
+    def _own(self, name: str) -> Any:
+        """The user's own method, if they defined it."""
+        if not isinstance(self.scorer, Scorer):
+            return self.scorer if name == "block" and callable(self.scorer) else None
+        method = getattr(self.scorer, name)
+        return None if getattr(method, "__func__", None) is getattr(Scorer, name) else method
+
+
+def _numbers(scores: Any, shape: tuple[int, ...], layout: str) -> Array:
+    scores = np.ma.filled(scores.astype(np.float64), np.nan) if np.ma.isMaskedArray(scores) else scores
+    scores = np.asarray(scores.toarray() if hasattr(scores, "toarray") else scores)
+    if scores.shape != shape or scores.dtype.kind not in "biuf":
+        raise ValueError(
+            f"A scorer must return numbers of shape {shape}: {layout}. This one returned {scores.dtype} of shape "
+            f"{scores.shape}."
+        )
+    return scores if scores.dtype == np.float32 else scores.astype(np.float64, copy=False)

@@ -1,0 +1,97 @@
+"""Changing what an evaluation model ranks, and for whom."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from rrecpy.data.matching import item_mask, matched
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import Rows, from_scipy
+from rrecpy.reading.roles import id_columns
+from rrecpy.runtime.checks import flag, naming_mistakes, one_of, whole_number
+from rrecpy.splits.eval_model import EvalModel, checked_split
+from rrecpy.splits.protocol import Protocol
+
+
+@naming_mistakes
+def with_protocol(
+    e: EvalModel,
+    *,
+    candidates: Any = None,
+    negatives: int | None = None,
+    sampling: str = "uniform",
+    seen: bool = False,
+    cold_users: bool = False,
+) -> EvalModel:
+    """The same folds, with other rules for what is ranked and who counts. They replace any that `e` had.
+
+    By default every user of whom something is known ranks all the items that they do not have.
+
+    Parameters
+    ----------
+    e : EvalModel
+    candidates : list of ids, or table, optional
+        Item ids: everyone ranks only these, and only these can be relevant. Or a table of user and item, such as
+        `read_candidates` gives: each user ranks those and their own test items.
+    negatives : int, optional
+        Each user ranks their test items and this many that they never rated, or all there are. The draw comes
+        from ``e.seed``, so it is the same for every algorithm. Sampled metrics can order algorithms differently
+        from full ones.
+    sampling : {"uniform", "popular"}
+        "popular" draws negatives in proportion to their number of training ratings.
+    seen : bool
+        Whether items that a user already has may be listed, and a later event on one is tested.
+    cold_users : bool
+        Whether users of whom nothing is known count in list metrics and AUC. The algorithm is asked first;
+        where it gives no list the most popular items do, and ``fallback`` counts those.
+
+    Returns
+    -------
+    EvalModel
+
+    References
+    ----------
+    Krichene and Rendle (2020). On sampled metrics for item recommendation. KDD.
+
+    Examples
+    --------
+    >>> import rrecpy as rr
+    >>> e = rr.with_protocol(rr.holdout(rr.sample_ratings(), 1, order="time", seed=1), negatives=99)
+    >>> e.description
+    'holdout of 1 per user, time order; ranking 99 sampled negatives'
+    """
+    checked_split(e).seeding.require_standard("with_protocol")
+    negatives = None if negatives is None else whole_number("negatives", negatives)
+    sampling = one_of("sampling", sampling, ("uniform", "popular"))
+    if sampling != "uniform" and negatives is None:
+        raise ValueError("sampling= says how negatives are drawn. Say how many too, as in negatives=99.")
+    items = pairs = None
+    if hasattr(candidates, "columns") and len(candidates.columns) == 1:
+        candidates = candidates[candidates.columns[0]]
+    if isinstance(candidates, Ratings) or hasattr(candidates, "columns") or getattr(candidates, "ndim", 1) == 2:
+        if negatives is not None:
+            raise ValueError("A table of candidates already holds each user's negatives. Drop it, or negatives=.")
+        pairs = _pairs(e, candidates.to_frame() if isinstance(candidates, Ratings) else candidates)
+    elif candidates is not None:
+        items = e.data.items[item_mask(e.data.items, candidates, "candidates")]
+    protocol = Protocol(items, pairs, negatives, sampling, flag("seen", seen), flag("cold_users", cold_users))
+    return replace(e, protocol=protocol)
+
+
+def _pairs(e: EvalModel, table: Any) -> Rows:
+    user_ids, item_ids = id_columns(table)
+    users = matched(e.data.users, user_ids, "user", "candidates")
+    items = matched(e.data.items, item_ids, "item", "candidates")
+    is_known = (users >= 0) & (items >= 0)
+    cells = np.ones(np.count_nonzero(is_known)), (users[is_known], items[is_known])
+    pairs = from_scipy(scipy.sparse.csr_array(cells, shape=e.data.shape))
+    dealt = e.data.events.rows if e.by_event and e.data.events else e.data.rows
+    is_tested = sum(dealt.sums(deal > 0) for deal in e.deals) > 0
+    if len(lacking := e.data.users[is_tested & (pairs.lengths() == 0)]):
+        raise ValueError(
+            f"{len(lacking):,} test users, such as {lacking[0]}, have no row in candidates, so they would rank only "
+            "their own test items and always be right. Give every test user candidates, or use negatives=."
+        )
+    return pairs
