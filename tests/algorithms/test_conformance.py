@@ -1,5 +1,7 @@
 """What holds for every registered algorithm, a user's own included."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,14 +10,38 @@ from toys import BUILT_IN, RANKERS, RATERS, quick, table, timeless
 import rrecpy as rr
 
 DATA = rr.sample_ratings(80, 60, 1500, seed=1)
-FRAME = DATA.to_frame()[["user", "item", "rating"]]
+FRAME = DATA.to_frame()
 E = rr.eval_model(DATA, 3, seed=2)
+COLD = table((999, 1, 5, 2 * 10**9), (1, 999, 4, 2 * 10**9), (999, 999, 3, 2 * 10**9))
+LATER = rr.time_split(DATA, FRAME["timestamp"].quantile(0.6), seed=1)
+NEW_USERS = rr.crossfold(DATA, 2, retain=5, new_users=True, seed=1)
+PROTOCOLS = {
+    "new users": NEW_USERS,
+    "new users, popular negatives": rr.with_protocol(NEW_USERS, negatives=9, sampling="popular"),
+    "repeats, negatives": rr.with_protocol(rr.holdout(DATA, 1, order="time", repeats=2, seed=1), negatives=9),
+    "few items": rr.with_protocol(E, candidates=DATA.items[:7]),
+    "many items": rr.with_protocol(LATER, candidates=DATA.items[::2]),
+    "given candidates": rr.with_protocol(
+        E, candidates=pd.DataFrame(product(DATA.users, DATA.items[::5]), columns=["user", "item"])
+    ),
+    "seen, cold users": rr.with_protocol(LATER, seen=True, cold_users=True),
+}
+
+
+class NoisyMeans(rr.Scorer):
+    def __init__(self, means, noise, rng):
+        self.means, self.noise, self.rng = means, noise, rng
+
+    def block(self, users):
+        return self.means + self.noise * self.rng.standard_normal((len(users), len(self.means)))
+
+    def for_users(self, history):
+        return self
 
 
 @rr.register_algorithm("noisy_item_mean")
 def noisy_item_mean(train, rng, *, noise=0.1):
-    means = rr.col_averages(train).to_numpy()
-    return lambda users: means + noise * rng.standard_normal((len(users), len(means)))
+    return NoisyMeans(rr.col_averages(train).to_numpy(), noise, rng)
 
 
 every_algorithm = pytest.mark.parametrize("name", [*BUILT_IN.index, "noisy_item_mean"])
@@ -72,21 +98,65 @@ def test_the_future_changes_nothing_before_it(name):
     splits = [
         rr.time_split(rr.define_data(each), [first, second], seed=1) for each in (frame, pd.concat([frame, future]))
     ]
-    pd.testing.assert_frame_equal(*(lists(e, name).query("fold == 1") for e in splits), check_exact=True)
+    before, after = (lists(e, name).query("fold == 1") for e in splits)
+    assert len(before) > 100
+    pd.testing.assert_frame_equal(before, after, check_exact=True)
 
 
 @every_algorithm
-def test_cold_users_get_the_popular_list(name):
-    e = rr.given_split(FRAME, table((999, 1, 5), (1, 999, 4), (999, 999, 3)), seed=1)
-    counts = FRAME["item"].value_counts()
-    cold = lists(e, name).query("user == 999")
-    assert counts[cold["item"]].tolist() == cold["score"].tolist() == counts.head(5).tolist()
+def test_cold_users_count_only_on_request_and_get_the_popular_list(name):
+    e = rr.given_split(FRAME[1:], pd.concat([FRAME[:1], COLD[:1]]), seed=1)
+    assert set(lists(e, name)["user"]) == set(FRAME["user"][:1])
+    e, counts = rr.with_protocol(e, cold_users=True), FRAME["item"][1:].value_counts()
+    cold, has_own = (
+        lists(e, name).query("user == 999"),
+        name in ("random", "noisy_item_mean", "popular", "item_average", "persmean", "bias"),
+    )
+    assert cold["fallback"].tolist() == [not has_own] * 5
+    assert rr.eval_rec(e, quick(name), positive_threshold=1).at["Average", "fallback"] == 0.5 * (not has_own)
+    assert has_own or counts[cold["item"]].tolist() == cold["score"].tolist() == counts.head(5).tolist()
     assert 0 <= rr.get_auc(e, quick(name), positive_threshold=1).at["Average", "AUC"] <= 1
+
+
+@every_algorithm
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_lists_are_the_best_that_the_protocol_allows(name, protocol):
+    e = PROTOCOLS[protocol]
+    fold = e.fold(1)
+    listed = lists(e, name).query("fold == 1")
+    users, items = fold.test.users.get_indexer(listed["user"]), fold.test.items.get_indexer(listed["item"])
+    assert len(listed) > 50 and fold.listable.holds(users, items).all()
+    everything = rr.with_protocol(e, seen=True, cold_users=e.protocol.cold_users)
+    if name != "noisy_item_mean":
+        full = rr.eval_rec(everything, quick(name), positive_threshold=1, top_n=60, by="list").query("fold == 1")
+        allowed = full[
+            fold.listable.holds(fold.test.users.get_indexer(full["user"]), fold.test.items.get_indexer(full["item"]))
+        ]
+        np.testing.assert_allclose(
+            listed["score"], allowed.groupby("user", sort=False).head(5)["score"], atol=1e-4, rtol=1e-4
+        )
+    metrics = ["AUC", "nDCG"] + ["RMSE"] * (name not in RANKERS)
+    assert rr.eval_rec(e, quick(name), positive_threshold=4, metrics=metrics).notna().all(axis=None)
+
+
+@pytest.mark.parametrize("name", BUILT_IN.index)
+def test_a_new_users_ratings_change_nobody_elses_list(name):
+    fold = PROTOCOLS["new users"].fold(1)
+    user = fold.test.users[0]
+    changed = FRAME.assign(rating=FRAME["rating"].mask(FRAME["user"] == user, 6 - FRAME["rating"]))
+    splits = [rr.crossfold(rr.define_data(each), 2, retain=5, new_users=True, seed=1) for each in (FRAME, changed)]
+    before, after = (lists(e, name).query(f"fold == 1 and user != {user}") for e in splits)
+    assert len(before) > 100 and user not in fold.train.users
+    pd.testing.assert_frame_equal(before.reset_index(drop=True), after.reset_index(drop=True), check_exact=True)
+    model, shown = rr.rrecsys(fold.train, quick(name), seed=1), fold.shown.to_frame()
+    fewer = shown.drop(shown.index[shown["user"] == user][:3])
+    before, after = (rr.recommend(model, 5, history=each, users=fold.test.users[1:]) for each in (shown, fewer))
+    pd.testing.assert_frame_equal(before, after)
 
 
 @every_rater
 def test_cold_pairs_are_predicted_and_counted(name):
-    e = rr.given_split(FRAME, table((999, 1, 5), (1, 999, 4), (999, 999, 3)))
+    e = rr.given_split(FRAME[1:], pd.concat([FRAME[:1], COLD]))
     assert rr.eval_pred(e, quick(name), by="rating")["prediction"].between(1, 5).all()
     scored_itself = {
         "global_average": 3,
@@ -97,7 +167,7 @@ def test_cold_pairs_are_predicted_and_counted(name):
         "item_average": 1,
     }
     fallback = rr.eval_pred(e, quick(name)).at["Average", "fallback"]
-    assert fallback == pytest.approx(1 - scored_itself.get(name, 0) / 3)
+    assert fallback == pytest.approx((3 - scored_itself.get(name, 0)) / 4)
 
 
 @every_algorithm

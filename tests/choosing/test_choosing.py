@@ -21,8 +21,9 @@ def noisy_mean(train, rng, *, salt=0, noise=0.5):
 
 def test_compare_equals_scipy_on_the_rows_by_user():
     names, options = ["popular", "ease", "wals"], {"top_n": 5, "positive_threshold": 4}
-    values = [rr.eval_rec(E, name, by="user", **options).groupby("user")["nDCG"].mean() for name in names]
-    table = rr.compare(E, names, metric="nDCG", baseline="popular", confidence=0.9, **options)
+    e = rr.holdout(DATA, seed=1)
+    values = [rr.eval_rec(e, name, by="user", **options).groupby("user")["nDCG"].mean() for name in names]
+    table = rr.compare(e, names, metric="nDCG", baseline="popular", confidence=0.9, **options)
     raw = {(a, b): scipy.stats.ttest_rel(values[a], values[b]).pvalue for a, b in ((0, 1), (0, 2), (1, 2))}
     holm, floor = {}, 0
     for factor, pair in zip((3, 2, 1), sorted(raw, key=raw.get), strict=True):
@@ -37,7 +38,7 @@ def test_for_errors_the_lowest_is_the_baseline_and_pooled_means_are_pooled():
     table = rr.compare(E, {"mean": "global_average", "biases": "persmean"}, metric="globalRMSE")
     assert table["p_value"].isna().to_dict() == {"mean": False, "biases": True}
     rows = rr.eval_pred(E, "persmean", by="rating").eval("squared = (rating - prediction) ** 2")
-    assert table.at["biases", "mean"] == pytest.approx(rows["squared"].mean() ** 0.5)
+    assert table.at["biases", "mean"] == pytest.approx((rows.groupby("fold")["squared"].mean() ** 0.5).mean())
     sums, counts = rows.groupby("user")["squared"].agg(["sum", "size"]).to_numpy().T
     draws = np.random.default_rng(0).integers(len(sums), size=(4000, len(sums)))
     bootstrap = np.quantile(np.sqrt(sums[draws].sum(axis=1) / counts[draws].sum(axis=1)), [0.025, 0.975])

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from contextlib import nullcontext
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -24,7 +26,7 @@ def paths_in(folder, suffix):
 
 
 def test_csv_is_what_pandas_would_write(e, tmp_path, monkeypatch):
-    monkeypatch.setattr(outputs, "_CSV_ROWS", 128)
+    monkeypatch.setattr("rrecpy.runtime.tables._CSV_ROWS", 128)
     grid = [rr.algorithm("funk", k=k, biases=k > 1, reg_coef=k / 3) for k in (1, 2)]
     algorithms, paths = {"a, b": grid, "c": "popular", "d": "lenskit_itemitem"}, paths_in(tmp_path / "new", ".csv")
     result = rr.train_test(e, algorithms, top_n=3, positive_threshold=4, **paths)
@@ -36,7 +38,7 @@ def test_csv_is_what_pandas_would_write(e, tmp_path, monkeypatch):
 def test_text_is_inert_in_csv(texts, tmp_path, suffix):
     paths = paths_in(tmp_path, suffix)
     result = rr.train_test({"+d": texts}, {"@a": "persmean"}, metrics={"=m": lambda table: -1}, **paths)
-    assert pd.read_csv(paths["output"]).iloc[0, [0, 1, -1]].to_dict() == {
+    assert pd.read_csv(paths["output"]).iloc[0, [0, 1, -2]].to_dict() == {
         "Algorithm": "'@a",
         "DataSet": "'+d",
         "'=m": -1,
@@ -71,16 +73,17 @@ def test_the_manifest_describes_the_run(data, e, tmp_path):
 def test_a_failed_write_leaves_every_old_file(e, tmp_path, monkeypatch):
     paths = paths_in(tmp_path, ".csv")
     rr.train_test(e, ["persmean"], **paths)
-    before, write = {path: path.read_bytes() for path in tmp_path.iterdir()}, outputs._write_table
+    before, write = {path: path.read_bytes() for path in tmp_path.iterdir()}, outputs.write_table
 
     def fill_the_disk(table, path, suffix):
         write(table, path, suffix)
         if "Prediction" in table:
             raise OSError("No space left on device")
 
-    monkeypatch.setattr(outputs, "_write_table", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
-        rr.train_test(e, ["item_average"], **paths)
+    monkeypatch.setattr(outputs, "write_table", fill_the_disk)
+    with pytest.warns(UserWarning, match=r"predictions\.csv: No space"):
+        result = rr.train_test(e, ["item_average"], **paths)
+    assert len(result.summary) == 3 and result.manifest["outputs"] == {}
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
@@ -115,3 +118,29 @@ def test_paths_are_checked_before_training(data, tmp_path, monkeypatch, paths, m
 def test_outputs_may_lie_in_the_resume_folder(e, tmp_path):
     rr.train_test(e, ["persmean"], output=tmp_path / "out.csv", resume=tmp_path)
     assert len(list(tmp_path.iterdir())) == 2 + e.folds
+
+
+def test_a_partial_run_has_no_means_and_keeps_complete_files(e, tmp_path):
+    failing, path = {e.fold(2).train.rows.values.tobytes()}, tmp_path / "out.csv"
+
+    @rr.register_algorithm("flaky")
+    def flaky(train, rng):
+        assert train.rows.values.tobytes() not in failing
+        return lambda users: np.full((len(users), 50), 3)
+
+    def run():
+        with pytest.warns(UserWarning, match="flaky failed in 1") if failing else nullcontext():
+            return rr.train_test(e, ["flaky", "persmean"], output=path)
+
+    averages = run().averages.set_index("Algorithm").drop(columns="DataSet")
+    assert averages.loc["flaky"].isna().all() and averages.loc["persmean"].notna().all()
+    run()
+    assert len(pd.read_csv(path)) == 5 and len(list(tmp_path.iterdir())) == 2
+    fold = failing.pop()
+    run()
+    complete = path.read_bytes()
+    failing.add(fold)
+    with pytest.raises(ValueError, match="flaky failed"):
+        rr.compare(run())
+    assert path.read_bytes() == complete and len(pd.read_csv(path)) == 6
+    assert len(pd.read_csv(tmp_path / "out.partial.csv")) == 5

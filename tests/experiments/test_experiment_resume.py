@@ -64,7 +64,7 @@ def test_any_changed_input_runs_again(data, e, run, monkeypatch):
     ):
         assert reused(run(**{"top_n": 3, "positive_threshold": 4} | options)) == 0
     assert reused(run()) == 3
-    monkeypatch.setattr(versions, "_SOURCE", "edited")
+    monkeypatch.setattr(versions, "package_digest", lambda: "edited")
     assert reused(run()) == 0
 
 

@@ -28,7 +28,9 @@ def evaluate(train, test, matrix, **options):
 def assert_equals_trec_eval(e, alg, top_n, threshold, **params):
     options = {"positive_threshold": threshold, "top_n": top_n, **params}
     listed = rr.eval_rec(e, alg, by="list", **options)
-    relevant = e.to_frame().query("rating >= @threshold")
+    frame = e.to_frame()
+    is_warm = frame.groupby("user")["fold"].transform("nunique") > 1
+    relevant = frame[is_warm & (frame["rating"] >= threshold)]
     qrels = {
         f"{f} {u}": dict.fromkeys(map(str, rows["item"]), 1) for (f, u), rows in relevant.groupby(["fold", "user"])
     }
@@ -57,6 +59,11 @@ def test_list_metrics_equal_trec_eval(alg, top_n):
     assert_equals_trec_eval(E, alg, top_n, 4)
 
 
+def has_relevant_in_each_fold(e):
+    frame = e.to_frame()
+    return frame[frame.duplicated("user", keep=False)].query("rating >= 3")["fold"].nunique() == e.folds
+
+
 def scores_with_ties_and_gaps(shape, seed):
     return np.random.default_rng(seed).choice([np.nan, -np.inf, 0, 1, 2, 2.5], shape)
 
@@ -64,7 +71,7 @@ def scores_with_ties_and_gaps(shape, seed):
 @given(rating_tables(), st.integers(1, 25), st.integers(0, 99))
 def test_lists_are_the_best_unseen_items_and_score_as_in_trec_eval(frame, top_n, seed):
     e = rr.eval_model(rr.define_data(frame), 2, seed=seed)
-    assume((e.to_frame().groupby("fold")["rating"].max() >= 3).all())
+    assume(has_relevant_in_each_fold(e))
     matrix = scores_with_ties_and_gaps(e.data.shape, seed)
     assert_equals_trec_eval(e, "given_scores", top_n, 3, matrix=matrix)
     listed = rr.eval_rec(e, "given_scores", matrix=matrix, positive_threshold=3, top_n=top_n, by="list").query(
@@ -80,7 +87,7 @@ def test_lists_are_the_best_unseen_items_and_score_as_in_trec_eval(frame, top_n,
 @given(rating_tables(), st.integers(0, 99), st.sampled_from([np.float32, np.float64]))
 def test_auc_equals_a_count_of_pairs(frame, seed, dtype):
     e = rr.eval_model(rr.define_data(frame), 2, seed=seed)
-    assume((e.to_frame().groupby("fold")["rating"].max() >= 3).all())
+    assume(has_relevant_in_each_fold(e))
     matrix, rated = scores_with_ties_and_gaps(e.data.shape, seed).astype(dtype), e.data.to_sparse().toarray() > 0
     assume(not rated.all(axis=1).any())
     ours = rr.get_auc(e, "given_scores", matrix=matrix, positive_threshold=3, by="user")
@@ -153,7 +160,7 @@ def test_errors_follow_from_the_predictions():
     rows = rows.assign(absolute=(rows["prediction"] - rows["rating"]).abs()).eval("squared = absolute ** 2")
     users, folds = (rows.groupby(keys)[["absolute", "squared"]].mean() for keys in (["fold", "user"], "fold"))
     users = pd.DataFrame({"MAE": users["absolute"], "RMSE": users["squared"] ** 0.5})
-    pd.testing.assert_frame_equal(rr.eval_pred(E, "ibknn", by="user"), users.reset_index())
+    pd.testing.assert_frame_equal(rr.eval_pred(E, "ibknn", by="user").drop(columns="fallback"), users.reset_index())
     expected = users.groupby("fold").mean().assign(globalMAE=folds["absolute"], globalRMSE=folds["squared"] ** 0.5)
     np.testing.assert_allclose(rr.eval_pred(E, "ibknn")[expected.columns], [*expected.to_numpy(), expected.mean()])
 
@@ -173,5 +180,9 @@ def test_single_lists():
     assert rr.rank_score([3, 1], [1, 2], 1) == pytest.approx(0.5 / 1.5)
     assert rr.rank_score([3, 1], [1, 2], 1, convention="rrecsys") == 0.5
     assert rr.eval_ndcg([], [1]) == rr.eval_ndcg([1], []) == 0
+    assert rr.eval_ndcg([1], ["1"]) == rr.rank_score(["1"], {1.0}) == 1
+    assert rr.eval_ndcg([1, 2], {1: 0, 2: 3}) == pytest.approx(1 / np.log2(3))
+    assert rr.eval_ndcg([1], [1, 2], top_n=2) == pytest.approx(1 / (1 + 1 / np.log2(3)))
+    assert rr.eval_ndcg([3, 1], [1], top_n=1) == rr.rank_score([3, 1], [1], top_n=1) == 0
     with pytest.raises(ValueError, match="twice"):
         rr.eval_ndcg([1, 1], [1])

@@ -1,7 +1,6 @@
 """`model.neighbours`, for models with item factors or item weights."""
 
 import tracemalloc
-
 from dataclasses import replace
 
 import numpy as np

@@ -90,7 +90,7 @@ def test_folds_run_at_once_with_one_blas_thread_and_the_setting_comes_back():
     def blas_threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    @rr.register_algorithm("meeting")
+    @rr.register_algorithm("meeting", parallel=True)
     def meeting(train, rng):
         together.wait()
         inside.update(blas_threads())
@@ -101,11 +101,31 @@ def test_folds_run_at_once_with_one_blas_thread_and_the_setting_comes_back():
         before = blas_threads()
         rr.eval_pred(E, "meeting", n_jobs=4)
         assert blas_threads() == before
-    assert inside <= {1}
+    assert inside == {1}
+
+
+def test_own_algorithms_run_one_at_a_time_with_the_users_blas():
+    calls = []
+
+    @rr.register_algorithm("loner")
+    def loner(train, rng, *, up=0):
+        calls.append(
+            (
+                threading.current_thread(),
+                *{pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"},
+            )
+        )
+        return lambda users: np.ones((len(users), train.shape[1]))
+
+    rr.eval_pred(E, "persmean")
+    with threadpool_limits(2, user_api="blas"):
+        rr.compare(E, [loner, "als", rr.tune(loner, {"up": [0, 1]}, metric="MAE")], metric="MAE", n_jobs=4)
+        rr.train_test(E, ["als", loner], n_jobs=4)
+    assert calls == [(threading.current_thread(), 2)] * (4 + 4 * 3 + 4)
 
 
 def test_an_error_in_a_fold_reaches_the_caller():
-    rr.register_algorithm("broken")(lambda train, rng: 1 / 0)
+    rr.register_algorithm("broken", parallel=True)(lambda train, rng: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         rr.eval_pred(E, "broken", n_jobs=3)
 

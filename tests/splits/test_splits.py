@@ -120,6 +120,7 @@ def test_time_split(cutoffs, as_dates):
 def test_items_first_seen_later_are_not_candidates():
     past = [("a", "x", 5, 1), ("b", "y", 4, 1), ("b", "z", 2, 1)]
     e = rr.time_split(rr.define_data(table(*past, ("a", "new", 5, 9), ("a", "y", 5, 9), ("c", "x", 5, 9))), 5)
+    e = rr.with_protocol(e, cold_users=True)
     lists = rr.eval_rec(e, "random", positive_threshold=4, top_n=9, by="list")
     assert lists.groupby("user")["item"].agg(set).to_dict() == {"a": {"y", "z"}, "c": {"x", "y", "z"}}
     assert rr.eval_rec(e, "random", positive_threshold=4, top_n=9, by="user")["recall"].tolist() == [0.5, 1]
