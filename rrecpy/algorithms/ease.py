@@ -29,7 +29,12 @@ _KEPT_BYTES = 2**26  # The largest Gram matrix that the trials of a search share
     "ease",
     task="ranking",
     reference="Steck 2019",
-    search={"reg_coef": Range(10.0, 5000.0)},
+    search={
+        "reg_coef": Range(3.0, 5000.0),
+        "dropout": Range(0.0, 0.9, log=False),
+        "slack": Range(0.0, 0.6, log=False),
+        "item_power": Range(-0.1, 0.4, log=False),
+    },
 )
 def ease(
     train: Ratings,

@@ -105,3 +105,9 @@ def test_check_finds_any_array_that_is_too_short(shape):
 def test_impossible_settings_are_named(params):
     with pytest.raises(ValueError, match=next(iter(params))):
         rr.rrecsys(rr.sample_ratings(20, 20, 100), "ease", **params)
+
+
+def test_a_penalty_too_small_to_solve_with_is_named():
+    twins = rr.define_data(np.ones((9, 6)), layout="wide")
+    with pytest.raises(ValueError, match="Raise reg_coef"):
+        rr.rrecsys(twins, "ease", reg_coef=1e-30)

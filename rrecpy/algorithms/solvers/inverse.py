@@ -5,6 +5,7 @@ import numpy as np
 from rrecpy.runtime.simd import padded
 from rrecpy.runtime.threads import parallel_map, serial_map
 from rrecpy.runtime.values import Array
+from rrecpy.scorers.base import Diverged
 
 _WIDTH = 2048  # A product of this many columns is still in the cache when it is subtracted.
 
@@ -33,7 +34,9 @@ def negate_and_invert(matrix: Array) -> None:
 
     def sweep(pivot: slice) -> None:
         column = np.concatenate([matrix[pivot, : pivot.start].T, matrix[pivot.start :, pivot]])
-        root = scipy.linalg.cholesky(matrix[pivot, pivot].astype(np.float64), lower=True, check_finite=False)
+        root, failed = scipy.linalg.lapack.dpotrf(matrix[pivot, pivot].astype(np.float64), lower=True)
+        if failed:
+            raise Diverged("The regression has no stable solution with so small a penalty. Raise reg_coef.")
         inverse_root = scipy.linalg.lapack.dtrtri(root, lower=True)[0]
         inverse = (inverse_root.T @ inverse_root).astype(matrix.dtype)
 
