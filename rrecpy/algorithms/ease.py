@@ -12,16 +12,16 @@ from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import kernel
 from rrecpy.runtime.memory import require_memory
-from rrecpy.runtime.simd import padded_copy
+from rrecpy.runtime.simd import padded_copy, padded_zeros, prefetch
 from rrecpy.runtime.threads import parallel_map, portion, spans
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
 from rrecpy.scorers.dual import DualLinearScorer
-from rrecpy.scorers.products import DenseLinearScorer, gram_matrix
+from rrecpy.scorers.products import DenseLinearScorer
 
 _FLOAT32_CONDITION = 2e4  # Up to this condition number, float32 keeps about four digits of the weights.
 _FEW_ITEMS = 1000  # Up to here, float64 takes no time worth saving.
-_BYTES_PER_RATING = 28  # The interactions by row and by column, and their weights.
+_BYTES_PER_RATING = 20  # The interactions by row and by column.
 _KEPT_BYTES = 2**26  # The largest Gram matrix that the trials of a search share. Beyond it, inverting takes the time.
 
 
@@ -99,9 +99,7 @@ def ease(
 
     def negated_inverse(left: Rows, right: Rows, weights: Array, ridge: Array, key: Hashable) -> Array:
         with portion(0.1):
-            gram = _shared(
-                train, (key, dtype), lambda: gram_matrix(left, right.with_values(right.spread(weights)), dtype)
-            )
+            gram = _shared(train, (key, dtype), lambda: lower_gram(left, right, weights, dtype))
         gram[np.diag_indices(size)] += ridge
         with portion(0.8):
             negate_and_invert(gram[:, :size])
@@ -146,11 +144,39 @@ def _shared(train: Ratings, key: Hashable, compute: Callable[[], Array]) -> Arra
     return gram
 
 
+def lower_gram(rows: Rows, transposed: Rows, weights: Array, dtype: type) -> Array:
+    """The lower triangle of X diag(weights) X' for the binary `rows` X, in padded rows."""
+    size, step = len(rows.indptr) - 1, 64
+    gram = padded_zeros(size, size, dtype)
+
+    def fill(start: int) -> None:
+        _fill_gram(rows, transposed, weights, start, min(start + step, size), np.zeros(size), gram)
+
+    parallel_map(fill, range(0, size, step))
+    return gram
+
+
 def _quadratic_forms(rows: Rows, matrix: Array) -> Array:
     """x M x' for each binary row x, where M is symmetric."""
     forms = np.empty(len(rows.indptr) - 1)
     parallel_map(lambda span: _fill_quadratic_forms(rows, matrix, *span, forms), spans(rows.lengths() ** 2, 2**22))
     return forms
+
+
+@kernel
+def _fill_gram(rows: Rows, transposed: Rows, weights: Array, start: int, stop: int, sums: Array, gram: Array) -> None:
+    for row in range(start, stop):
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            ahead = transposed.indptr[rows.indices[min(entry + 2, len(rows.indices) - 1)]]
+            for line in range(4):
+                prefetch(transposed.indices, ahead + 16 * line)
+            middle, weight = rows.indices[entry], weights[rows.indices[entry]]
+            for column in transposed.indices[transposed.indptr[middle] : transposed.indptr[middle + 1]]:
+                if column > row:
+                    break
+                sums[column] += weight
+        for column in range(row + 1):
+            gram[row, column], sums[column] = sums[column], 0
 
 
 @kernel

@@ -9,15 +9,13 @@ import numpy as np
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows, make_rows
 from rrecpy.runtime.jit import inline, kernel
-from rrecpy.runtime.memory import require_memory
-from rrecpy.runtime.simd import LANES, load, multiply_add, padded, padded_zeros, prefetch, store, zeros
+from rrecpy.runtime.simd import LANES, load, multiply_add, padded, prefetch, store, zeros
 from rrecpy.runtime.threads import parallel_map
 from rrecpy.runtime.values import Array, frozen, require_shape, stored
 from rrecpy.scorers.base import CoreScorer, group_pairs
 
 # A dense matrix is read in strips of this many columns, so that a strip stays in the cache for all users.
 _STRIP = 4 * LANES
-_BLOCK_CELLS = 2**17
 _PAIR_USERS = 256
 
 
@@ -53,28 +51,6 @@ def sparse_product(left: Rows, rows: Array, right: Rows, columns: int, zero: flo
     block = np.empty((len(rows), columns))
     _fill_sparse_product(left, frozen(rows, np.uint32), right, zero, block)
     return block
-
-
-def require_item_square(items: int, dtype: type) -> None:
-    """Refuse a dense item x item matrix that cannot fit."""
-    require_memory(
-        float(items) * items * np.dtype(dtype).itemsize,
-        f"A dense {items:,} x {items:,} item matrix",
-        "Use rp3beta, ibknn or wals, or keep only the commoner items: d[:, rr.col_ratings(d) >= 20].",
-    )
-
-
-def gram_matrix(rows: Rows, transposed: Rows, dtype: type) -> Array:
-    """The inner product of every two rows, in padded rows."""
-    size = len(rows.indptr) - 1
-    gram, step = padded_zeros(size, size, dtype), max(1, _BLOCK_CELLS // size)
-
-    def fill(start: int) -> None:
-        block = np.arange(start, min(start + step, size))
-        gram[start : start + step, :size] = sparse_product(rows, block, transposed, size)
-
-    parallel_map(fill, range(0, size, step))
-    return gram
 
 
 def dense_product(left: Rows, rows: Array, right: Array, columns: slice = slice(None)) -> Array:

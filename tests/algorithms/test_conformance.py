@@ -2,6 +2,8 @@
 
 from itertools import product
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -173,7 +175,8 @@ def test_cold_pairs_are_predicted_and_counted(name):
 @every_algorithm
 @pytest.mark.parametrize("cells", [[[4, np.nan, 2], [np.nan] * 3, [1, np.nan, np.nan]], [[3, 3], [3, np.nan]], [[2]]])
 def test_degenerate_data_train(name, cells):
-    model = rr.rrecsys(rr.define_data(np.array(cells), layout="wide"), name, seed=0)
+    data = rr.define_data(np.array(cells), layout="wide")
+    model = rr.rrecsys(replace(data, timestamps=np.arange(data.size)), name, seed=0)
     assert len(rr.recommend(model)) <= np.isnan(cells).sum()
     if name not in RANKERS:
         predictions = rr.predict(model).to_numpy()

@@ -59,9 +59,9 @@ def test_a_saved_model_scores_new_users(shape, tmp_path):
 
 
 @pytest.mark.parametrize("shape", [(90, 40), (70, 150)])
-def test_trials_share_the_gram_matrix_and_get_their_own_results(shape, monkeypatch):
-    data, made, compute = rr.sample_ratings(*shape, 900), [], ease.gram_matrix
-    monkeypatch.setattr(ease, "gram_matrix", lambda *arguments: made.append(1) or compute(*arguments))
+def test_trials_share_the_lower_gram_and_get_their_own_results(shape, monkeypatch):
+    data, made, compute = rr.sample_ratings(*shape, 900), [], ease.lower_gram
+    monkeypatch.setattr(ease, "lower_gram", lambda *arguments: made.append(1) or compute(*arguments))
     trials = [{"reg_coef": each} for each in (1, 3, 9, 27, 81)]
     for number, params in enumerate([*trials, *SETTINGS, FAMILY | {"reg_coef": 2}, FAMILY | {"reg_coef": 3}]):
         expected = binary(data) @ slow_weights(binary(data), **params)
