@@ -26,8 +26,25 @@ def blocks_of(table: Any, reader: str) -> dict[Key, pd.DataFrame]:
 
 def only_metric(table: pd.DataFrame) -> str:
     """The name of the metric, with its cut-off, of a table that has no index level for it."""
-    about = table.attrs
-    return about.get("metric", "mean") + (f"@{about['top_n']}" if about.get("top_n") else "")
+    metrics = table.attrs.get("metrics", ())
+    return metrics[0] if len(metrics) == 1 else "mean"
+
+
+def remarks_on(table: pd.DataFrame, dataset: Any) -> list[str]:
+    """What the table's corner says of a data set's numbers, such as that its negatives were sampled."""
+    protocol, general = table.attrs.get("protocols", {}).get(dataset), general_remarks(table)
+    return [remark for remark in _remarks(table) if protocol is None or remark in protocol or remark in general]
+
+
+def general_remarks(table: pd.DataFrame) -> list[str]:
+    """What the corner says and no protocol does: the convention, unless it is the standard one."""
+    protocols = table.attrs.get("protocols", {}).values()
+    return [remark for remark in _remarks(table) if not any(remark in protocol for protocol in protocols)]
+
+
+def _remarks(table: pd.DataFrame) -> list[str]:
+    corner = str(table.columns.name or "").removeprefix(only_metric(table))
+    return list(filter(None, corner.split(", ")))
 
 
 def percent(share: float) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.reports.axes import new_figure, titled
-from rrecpy.reports.compared import Key, blocks_of, only_metric, percent
+from rrecpy.reports.compared import Key, blocks_of, only_metric, percent, remarks_on
 from rrecpy.runtime.checks import naming_mistakes
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ def compare_chart(table: pd.DataFrame, *, ax: "Axes | Sequence[Axes] | None" = N
     for panel, (key, block) in zip(panels, blocks.items(), strict=True):
         labels = dict(zip(table.index.names, key, strict=False))
         metric = str(labels.pop("metric", only_metric(table)))
-        titled(panel, ", ".join(map(str, labels.values())), metric, "")
+        x_label = ", ".join([metric, *remarks_on(table, labels.get("dataset"))])
+        titled(panel, ", ".join(map(str, labels.values())), x_label, "")
         _draw_block(panel, block, order)
         if ax is None:
             panel.tick_params(labelleft=panel.get_subplotspec().is_first_col())
@@ -90,9 +91,7 @@ def _draw_block(ax: "Axes", block: pd.DataFrame, order: pd.Index) -> None:
     ax.set_yticks(range(len(order)), [str(label) for label in order], parse_math=False)
     ax.set_ylim(-0.6, len(order) - 0.4)
     ax.locator_params(axis="x", nbins=5)
-    # The baseline is the only row without a p-value, unless the block has too few users to test.
-    untested = "baseline" if block["p_value"].isna().sum() == 1 else "not tested"
     for row, p, fallback in zip(rows, block["p_value"], block["fallback"], strict=True):
-        note = untested if np.isnan(p) else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+        note = "baseline" if np.isnan(p) else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
         note += f"\n{percent(fallback)} fallback" if fallback > 0 else ""
         ax.text(1.02, row, note, transform=ax.get_yaxis_transform(), va="center", color="dimgray", size="small")

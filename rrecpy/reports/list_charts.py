@@ -88,6 +88,9 @@ def eval_chart(
     else:
         one_of("y, for a table by rank,", y or "rec_popularity", ("rec_popularity",))
         ax = _draw_ranks(tables, ax)
+    # A table's corner says where its numbers are not the usual ones, as with sampled negatives.
+    if remarks := dict.fromkeys(str(each.columns.name) for each in tables.values() if each.columns.name):
+        ax.set_title(f"{ax.get_title()} ({'; '.join(remarks)})")
     ax.autoscale_view()
     _add_legend(ax)
     return ax

@@ -74,13 +74,14 @@ def _in_latex(
     """The variables of pandas's template. Whatever the user has added to the Styler passes as it is."""
     head, body = ([[_latex_cell(cell) for cell in row] for row in rows] for rows in (head, body))
     for row in body[1:]:
-        if row and "rowspan" in row[0].get("attributes", ""):
+        if any("rowspan" in cell.get("attributes", "") for cell in row):
             row[0]["display_value"] = "\\hline\n" + str(row[0]["display_value"])
     # pandas writes each as a command and its argument, or for a rule only the latter. None needs a package.
     commands = dict.fromkeys(("toprule", "midrule", "bottomrule"), "hline")
     if environment != "longtable":  # There, they would land inside the first row.
         size = "footnotesize" if body and len(body[0]) > 5 else "small"
         commands |= {"position_float": "centering", "smallskip": "", size: "", "setlength": r"{\tabcolsep}{4pt}"}
+        commands["renewcommand"] = r"{\arraystretch}{1.15}"
     defaults = [{"selector": selector, "props": [("", value)]} for selector, value in commands.items()]
     own = [style for style in table_styles if style not in _HTML_STYLES]
     return getattr(caption, "latex", caption), head, body, defaults + own

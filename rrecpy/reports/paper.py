@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rrecpy.reports.compared import Key, blocks_of, only_metric, percent
+from rrecpy.reports.compared import Key, blocks_of, general_remarks, only_metric, percent
 from rrecpy.reports.markup import BOLD, UNDERLINED, Markup, latex_text, markup, two_way_styler
 from rrecpy.runtime.checks import naming_mistakes, whole_number
 from rrecpy.runtime.files import replacing
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # What fits across a page.
 _MOST_COLUMNS, _MOST_COLUMNS_WITH_SPREAD = 6, 4
+# The levels that may go down the side instead. The last is for groups that differ between data sets.
+_SIDES = ((), ("dataset",), ("dataset", "metric"), ("dataset", "group"))
 # For the best and the second-best value: the CSS, and the LaTeX command.
 _EMPHASIS = {1: (": ".join(BOLD), r"\textbf"), 2: (": ".join(UNDERLINED), r"\underline")}
 _TESTS = {"t": "paired t test", "permutation": "paired permutation test"}
@@ -30,7 +32,7 @@ def paper_table(table: pd.DataFrame, *, digits: int = 4) -> "Styler":
     The best value is bold and the second best underlined; tied values share their mark. A star means that the
     difference from the baseline has a p-value below 1 - ``confidence``. The spread between repeats follows a value,
     and so does the share of it that is a fallback's. The caption states the protocol, the test and these marks.
-    Where the columns would not fit a page, the outer level, such as the data set, goes down the side.
+    Where the columns would not fit a page, the data set goes down the side, and then the metric or group.
 
     Parameters
     ----------
@@ -64,14 +66,11 @@ def paper_table(table: pd.DataFrame, *, digits: int = 4) -> "Styler":
             "The table has lost its attrs, from which the caption is written. Pass compare's own result; it takes "
             "several data sets and metrics at once."
         )
-    levels = list(table.index.names[:-1])
-    if "metric" not in levels:
-        place = int("dataset" in levels)
-        blocks = {(*key[:place], only_metric(table), *key[place:]): block for key, block in blocks.items()}
-    side = _levels_down_the_side(list(blocks), _MOST_COLUMNS_WITH_SPREAD if "spread" in table else _MOST_COLUMNS)
+    labels = [{"metric": only_metric(table)} | dict(zip(table.index.names, key, strict=False)) for key in blocks]
+    places = _layout(labels, _MOST_COLUMNS_WITH_SPREAD if "spread" in table else _MOST_COLUMNS)
     entries = {
-        ((*key[:side], algorithm), key[side:]): entry
-        for key, block in blocks.items()
+        ((*side, algorithm), top): entry
+        for (side, top), block in zip(places, blocks.values(), strict=True)
         for algorithm, entry in zip(block.index, _entries(block, digits, _threshold(table)), strict=True)
     }
     rows, columns = (list(dict.fromkeys(labels)) for labels in zip(*entries, strict=True))
@@ -94,9 +93,18 @@ def write_paper_table(table: pd.DataFrame, path: str | os.PathLike[str]) -> None
         temporary.write_text(text, encoding="utf-8")
 
 
-def _levels_down_the_side(keys: list[Key], most_columns: int) -> int:
-    last = len(keys[0]) - 1
-    return next((side for side in range(last) if len({key[side:] for key in keys}) <= most_columns), last)
+def _layout(labels: list[dict[Any, Any]], most_columns: int) -> list[tuple[Key, Key]]:
+    """For each block, its labels down the side and across the top, in the first arrangement that fits."""
+    levels = [level for level in ("dataset", "metric", "group") if level in labels[0]]
+    for side in _SIDES:
+        if top := [level for level in levels if level not in side]:
+            places = [
+                (tuple(each[level] for level in levels if level in side), tuple(each[level] for level in top))
+                for each in labels
+            ]
+            if len({column for _, column in places}) <= most_columns:
+                break
+    return places
 
 
 def _index(keys: list[Key]) -> pd.Index:
@@ -140,6 +148,7 @@ def _caption(table: pd.DataFrame) -> str:
     family = f" within each {_listed([_LEVELS.get(level, level) for level in levels])}" if levels else ""
     sentences = [
         *_protocols(table),
+        *(f"Convention: {remark}." for remark in general_remarks(table)),
         "The best value is in bold, and the second best is underlined.",
         f"A star marks a difference from {baseline} with p < {_threshold(table):g} (two-sided "
         f"{_TESTS[about.get('test', 't')]} over {users}, Holm-adjusted for all pairs of algorithms{family}).",
@@ -160,7 +169,7 @@ def _protocols(table: pd.DataFrame) -> list[str]:
         if dataset in protocols:
             followers.setdefault(protocols[dataset].rstrip(".") + ".", []).append(str(dataset))
     if len(followers) == 1:
-        return list(followers)
+        return [sentence[0].upper() + sentence[1:] for sentence in followers]
     return [f"{_listed(datasets)}: {sentence}" for sentence, datasets in followers.items()]
 
 

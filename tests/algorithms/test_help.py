@@ -49,6 +49,6 @@ def test_your_own_algorithm_has_help_with_or_without_a_docstring():
     page = shown(rr.algorithm("documented", weights=np.ones((9, 9))))
     assert "A model of my own. Ranks items" in page
     assert "low, high : int (low: default 1; high: default 2) The bounds." in page
-    assert "weights (no default, here <ndarray>) other (default 'x') min_rating : float" in page
+    assert "weights (no default, here <ndarray 9 x 9>) other (default 'x') min_rating : float" in page
     assert page.endswith("Notes ----- low")
     assert shown(rr.algorithm("bare")).endswith("Parameters ---------- k (default 3) References ---------- Me 2020")

@@ -13,7 +13,7 @@ def comparison(means, *, p_values=None, lower_is_better=False, attrs=(), **colum
     p_values = np.where(rank == 1, np.nan, 0.01) if p_values is None else p_values
     table = table.assign(low=table["mean"] - 0.01, high=table["mean"] + 0.02, p_value=p_values, rank=rank)
     table = table.assign(**{"fallback": 0.0} | columns)
-    table.attrs = {"confidence": 0.95, "test": "t", "baseline": None, "metric": "nDCG", "top_n": 10} | dict(attrs)
+    table.attrs = {"confidence": 0.95, "test": "t", "baseline": None, "metrics": ["nDCG@10"]} | dict(attrs)
     return table
 
 

@@ -122,6 +122,13 @@ def test_panels_wrap_and_can_be_the_users_own():
     assert [ax.get_xlabel() for ax in panels] == ["MAE", "RMSE"]
 
 
+def test_charts_say_which_numbers_are_sampled():
+    sampled = rr.with_protocol(E, negatives=9)
+    table = rr.compare({"all": E, "some": sampled}, ["popular", "random"], metric="recall@2")
+    assert [ax.get_xlabel() for ax in rr.compare_chart(table).axes] == ["recall@2", "recall@2, 9 sampled negatives"]
+    assert "9 sampled negatives" in rr.eval_chart(rr.eval_rec(sampled, "popular", top_n=[1, 2])).get_title()
+
+
 def test_labels_stay_text():
     compared = rr.compare_chart(rr.compare(E, {MATHEMATICS: "popular", "_other": "random"}, metric="recall"))
     curves = rr.eval_chart({MATHEMATICS: CURVES["popular"], "_other": CURVES["random"]})

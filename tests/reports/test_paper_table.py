@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import rrecpy as rr
 from rrecpy.reports.paper import write_paper_table
 
+SIZES = {"sparse": 900, "dense": 2500}
 LABELS = ["pop_50% & <b>", "a$b$", "[x] --y", r"*\input{z} #~^|", 'two\n\n"lines"']
 
 
@@ -155,6 +156,27 @@ def test_a_real_comparison_is_written_by_the_names_ending(tmp_path):
     assert all(word in text for word in ("Größe", "RMSE", "60 users") for text in (latex, page))
     with pytest.raises(ValueError, match=r"\.tex or \.html"):
         write_paper_table(table, tmp_path / "t.pdf")
+
+
+def test_data_sets_with_their_own_activity_groups_leave_no_gaps():
+    splits = {name: rr.holdout(rr.sample_ratings(80, 90, size), seed=1, repeats=2) for name, size in SIZES.items()}
+    table = rr.compare(splits, ["global_average", "bias"], metric=["RMSE", "MAE"], groups="activity")
+    styler = rr.paper_table(table)
+    assert styler.data.shape == (len(table) // 2, 2)
+    for (dataset, metric, group, algorithm), row in table.iterrows():
+        cell = styler.data.at[(dataset, group, algorithm), metric]
+        assert re.fullmatch(rf"{row['mean']:.4f}\*? ±{row['spread']:.4f}", cell)
+    assert styler.to_latex().count("hline") == 2 + len(table) // 4
+
+
+def test_the_caption_names_sampled_negatives_and_the_rrecsys_convention():
+    data = rr.sample_ratings(60, 50, 900)
+    sampled = rr.with_protocol(rr.holdout(data, seed=1), negatives=9)
+    text = caption(rr.compare(sampled, ["popular", "random"], metric="recall@2", positive_threshold=4))
+    assert text.count("9 sampled negatives") == 1
+    assert "Convention" not in text
+    replayed = rr.eval_model(data, 2, seed=1, convention="rrecsys")
+    assert "rrecsys" in caption(rr.compare(replayed, ["user_average", "item_average"], metric="RMSE"))
 
 
 def test_mistakes_name_the_remedy(monkeypatch):
