@@ -37,7 +37,7 @@ class Table(NamedTuple):
     metrics: str
     folder: str
     prepare: Callable[[Path], Measure]
-    rows: list[Row]
+    rows: Callable[[], list[Row]]
 
 
 def found(folder: Path, name: str) -> Path:
@@ -135,8 +135,8 @@ def u1_rows() -> list[Row]:
 def tables() -> dict[str, Table]:
     hits = "HR@10 / nDCG@10"
     chosen = {
-        "gowalla": Table("Gowalla", "Recall@20 / nDCG@20", "gowalla", gowalla, gowalla_rows()),
-        "ncf": Table("NCF's MovieLens 1M", hits, "ncf-ml-1m", ncf, ncf_rows()),
+        "gowalla": Table("Gowalla", "Recall@20 / nDCG@20", "gowalla", gowalla, gowalla_rows),
+        "ncf": Table("NCF's MovieLens 1M", hits, "ncf-ml-1m", ncf, ncf_rows),
     }
     for key, title, folder, file, best in (
         (
@@ -153,8 +153,8 @@ def tables() -> dict[str, Table]:
                 f"Next item on {title}, the second-last {protocol}",
                 partial(sequences, *file, bool(suffix)),
             )
-            chosen[key + suffix] = Table(heading, hits, folder, prepare, sequence_rows(*best))
-    return chosen | {"u1": Table("MovieLens 100K, u1", "RMSE", "ml-100k", u1, u1_rows())}
+            chosen[key + suffix] = Table(heading, hits, folder, prepare, partial(sequence_rows, *best))
+    return chosen | {"u1": Table("MovieLens 100K, u1", "RMSE", "ml-100k", u1, u1_rows)}
 
 
 def print_table(table: Table, rows: list[Row], folder: Path, n_jobs: int | None) -> None:
@@ -188,7 +188,7 @@ def main() -> None:
         parser.error(f"{options.folder} is not a folder")
     starts = tuple(text.lower() for text in options.rows)
     selected = {
-        name: [row for row in every[name].rows if row.label.startswith(starts) or row.kind.lower().startswith(starts)]
+        name: [row for row in every[name].rows() if row.label.startswith(starts) or row.kind.lower().startswith(starts)]
         for name in options.tables
     }
     if not any(selected.values()):

@@ -1,8 +1,7 @@
 """What holds for every registered algorithm, a user's own included."""
 
-from itertools import product
-
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
