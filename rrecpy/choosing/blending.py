@@ -1,7 +1,9 @@
 """An algorithm that is a weighted sum of others, with weights chosen on its own training set."""
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -168,21 +170,19 @@ def _contenders(blended: BlendedRanking, fitted: Fitted, request: Request) -> tu
 
     def pool(some: Array, _: slice) -> tuple[Array, Array, Array]:
         blocks = list(blended.scaled_blocks(some))
-        rows = (
-            listable.of(some)
-            if depth is None
-            else from_scipy(sum(best(block, some) for block in blocks).sorted_indices())
-        )  # type: ignore[union-attr]
+        if depth is None:
+            rows = listable.of(some)
+        else:
+            rows = from_scipy(reduce(operator.add, (best(block, some) for block in blocks)).sorted_indices())
         owners = rows.spread(np.arange(len(some)))
         return rows.lengths(), rows.indices, np.array([block[owners, rows.indices] for block in blocks])
 
-    lengths, (counts, items, scores) = (
-        np.zeros(len(fold.test.users), np.int64),
-        zip(*blended.map_blocks(pool, users), strict=True),
+    counts, items, scores = (
+        np.concatenate(parts, axis=-1) for parts in zip(*blended.map_blocks(pool, users), strict=True)
     )
-    lengths[users] = np.concatenate(counts)
-    items = np.concatenate(items)
-    return make_rows(np.append(0, np.cumsum(lengths)), items, np.zeros(len(items))), np.concatenate(scores, axis=1)
+    lengths = np.zeros(len(fold.test.users), np.int64)
+    lengths[users] = counts
+    return make_rows(np.append(0, np.cumsum(lengths)), items, np.zeros(len(items))), scores
 
 
 def _climb(size: int, score: Callable[[Array], Score], goal: Goal) -> dict[tuple[float, ...], Score]:

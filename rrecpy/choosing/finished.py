@@ -134,11 +134,11 @@ def _find(given: Any, offered: dict[Metric, str], top_n: int | None) -> Metric:
     except ValueError:
         wanted = str(given)
     name, _, cutoff = wanted.partition("@")
-    cutoff = cutoff or top_n
+    cutoff = cutoff or str(top_n or "")
     found = [
         each
         for each in offered
-        if plain(each.name) == plain(name) and (each.top_n is None or cutoff is None or str(each.top_n) == str(cutoff))
+        if plain(each.name) == plain(name) and (each.top_n is None or cutoff in ("", str(each.top_n)))
     ]
     if len(found) != 1:
         names = [each.column for each in offered]

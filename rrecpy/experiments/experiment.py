@@ -74,7 +74,7 @@ def checked_experiment(
     layout = layout_of([name for _, entry, _ in pairings for name in entry.varied], columns, shares)
     if paper_output is not None and len(pairings) < 2 * len(splits):
         raise ValueError("paper_output compares algorithms, and there is only one. Add another, or drop it.")
-    sources = [*inputs, *(source for e, _ in splits.values() for source in e.data.sources)]
+    sources: list[Any] = [*inputs, *(source for e, _ in splits.values() for source in e.data.sources)]
     outputs = {"output": output, "user_output": user_output, "predict_output": predict_output}
     paths = checked_paths(outputs | {"paper_output": paper_output, "resume": resume}, sources)
     return Experiment({label: e for label, (e, _) in splits.items()}, pairings, columns, layout, paths, sources)

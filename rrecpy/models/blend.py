@@ -33,7 +33,7 @@ class _Blended(CoreScorer):
         for member in self.members:
             member.check(users)
 
-    def _sum(self, scores: Any) -> Array:
+    def _sum(self, scores: Any) -> Any:
         return sum(weight * each for weight, each in zip(self.weights, scores, strict=True))
 
 

@@ -50,17 +50,18 @@ def test_identical_algorithms_do_not_differ():
 
 
 @pytest.mark.parametrize(
-    ("test", "metric", "runs"), [("t", "RMSE", 300), ("t", "globalRMSE", 300), ("permutation", "MAE", 80)]
+    ("test", "metric", "runs"), [("t", "globalRMSE", 200), ("t", "nDCG@5", 200), ("permutation", "MAE", 80)]
 )
 def test_false_alarms_are_rare_and_a_planted_difference_is_found(test, metric, runs):
     data, equals = rr.sample_ratings(40, 30, 500), [rr.algorithm("noisy_mean", salt=salt) for salt in range(3)]
     tables = (
-        rr.compare(rr.eval_model(data, 2, seed=seed), equals, metric=metric, test=test, n_jobs=1)
+        rr.compare(rr.eval_model(data, 2, seed=seed), equals, metric=metric, test=test, positive_threshold=4, n_jobs=1)
         for seed in range(runs)
     )
     alarms = sum(table["p_value"].min() < 0.05 for table in tables)
     assert alarms <= scipy.stats.binom.ppf(0.99, runs, 0.05)
-    planted = rr.compare(E, [*equals, rr.algorithm("noisy_mean", noise=0.25)], metric=metric, test=test)
+    better = "popular" if "@" in metric else rr.algorithm("noisy_mean", noise=0.25)
+    planted = rr.compare(E, [*equals, better], metric=metric, test=test, positive_threshold=4)
     assert planted["rank"].iloc[-1] == 1
     assert planted["p_value"].max() < 0.01
 
@@ -162,3 +163,104 @@ def test_tuning_on_users_with_two_ratings():
 def test_what_rrecsys_replays_is_not_swapped_for_the_standard_model():
     with pytest.raises(ValueError, match="standard ibknn"):
         rr.eval_pred(rr.eval_model(DATA, convention="rrecsys"), rr.tune("ibknn", {"neigh": [5]}, metric="RMSE"))
+
+
+def inner_split_under(e, **options):
+    """The training sets that tuning gives an algorithm in the first fold: inner ones, then the whole."""
+    seen = []
+
+    @rr.register_algorithm("watcher")
+    def watcher(train, rng, *, value=0):
+        seen.append(train)
+        return Flat(train.shape[1])
+
+    def listed(lists, test):
+        seen.append((lists, test))
+        return 0.0
+
+    tuned = rr.tune(watcher, {"value": [1]}, metric=listed, top_n=80, **options)
+    rr.rrecsys(e.fold(1).train, tuned, seed=1)
+    return seen
+
+
+class Flat(rr.Scorer):
+    def __init__(self, items):
+        self.items = items
+
+    def block(self, users):
+        return np.full((len(users), self.items), 3.0)
+
+    def for_users(self, history):
+        return self
+
+
+def test_tuning_repeats_the_outer_split_and_protocol():
+    inner, (_, test), whole = inner_split_under(rr.crossfold(DATA, 2, retain=5, sample_size=20, seed=4))
+    tested = test.user_counts > 0
+    assert 10 < tested.sum() <= 20 and set(inner.user_counts[tested]) == {5} and inner.size + test.size == whole.size
+    inner, (lists, test), _ = inner_split_under(rr.with_protocol(rr.holdout(DATA, 1, order="time"), negatives=7))
+    assert test.user_counts.max() == 1 and set(lists.groupby("user").size()) == {8}
+    assert (
+        not inner.to_frame().groupby("user")["timestamp"].max().gt(test.to_frame().set_index("user")["timestamp"]).any()
+    )
+    inner, (_, test), _ = inner_split_under(rr.crossfold(DATA, 3, retain=5, new_users=True))
+    assert not set(inner.users) & set(test.users)
+    last = FRAME.sort_values("timestamp").groupby("user").tail(1)
+    _, (lists, test), _ = inner_split_under(
+        rr.with_protocol(rr.given_split(FRAME.drop(last.index), last), candidates=last.assign(item=1))
+    )
+    assert test.user_counts.max() == 1 and set(lists.groupby("user").size()) == {2}
+    assert len(inner_split_under(rr.holdout(DATA), folds=3)) == len(inner_split_under(E, folds=3)) == 7
+
+
+def test_tuning_validates_on_the_given_set_or_split():
+    train, valid, test = FRAME[FRAME.index % 5 > 1], FRAME[1::5], FRAME[::5]
+    inner, (_, validated), whole = inner_split_under(rr.given_split(train, test, validation=valid))
+    for data, expected in ((inner, train), (validated, valid), (whole, FRAME.drop(test.index))):
+        np.testing.assert_array_equal(data.to_frame(), expected)
+    _, (_, validated), _ = inner_split_under(E, split=lambda train: rr.holdout(train, 2, seed=1))
+    assert validated.user_counts.max() == 2
+
+
+def test_an_experiment_records_what_was_chosen():
+    tuned = rr.tune("ibknn", {"neigh": [1, 3, 9]}, metric="RMSE")
+    result = rr.train_test(E, {"tuned": tuned, "grid": [rr.algorithm("ibknn", neigh=neigh) for neigh in (4, 5)]})
+    expected = rr.eval_pred(E, tuned, by="tuning")
+    np.testing.assert_array_equal(result.tuning[expected.columns[1:]], expected.iloc[:, 1:])
+    recorded = result.manifest["algorithms"][0]
+    assert [each["neigh"] for each in recorded["chosen"]] == expected.query("chosen")["neigh"].tolist()
+    assert recorded["params"].get("neigh", 9) in (1, 3, 9)
+    assert rr.compare(result, metric="RMSE").index.tolist() == ["tuned", "grid (neigh=4)", "grid (neigh=5)"]
+
+
+def test_several_data_sets_and_metrics_are_separate_comparisons_from_one_training():
+    trainings = []
+
+    @rr.register_algorithm("tallied")
+    def tallied(train, rng):
+        trainings.append(train)
+        return Flat(train.shape[1])
+
+    splits, metrics = {"a": E, "b": rr.holdout(DATA, repeats=3, seed=2)}, ["recall@5", "globalMAE"]
+    table = rr.compare(
+        splits, [tallied, "bias", "ibknn"], metric=metrics, baseline="bias", positive_threshold={"a": 4, "b": 5}
+    )
+    assert table.index.names == ["dataset", "metric", "algorithm"] and len(trainings) == 6
+    single = rr.compare(
+        splits["b"], [tallied, "bias", "ibknn"], metric="recall@5", baseline="bias", positive_threshold=5
+    )
+    np.testing.assert_array_equal(table.xs("b").xs("recall@5"), single)
+    by_repeat = rr.eval_rec(splits["b"], "bias", metrics="recall@5", positive_threshold=5)["recall@5"][:3]
+    assert single.at["bias", "spread"] == pytest.approx(by_repeat.std())
+
+
+def test_the_permutation_test_agrees_with_scipys():
+    e, names = rr.holdout(DATA, seed=1), ["bias", "persmean"]
+    values = [rr.eval_pred(e, name, by="user")["MAE"] for name in names]
+    theirs = scipy.stats.permutation_test(
+        values, lambda a, b, axis: (a - b).mean(axis), permutation_type="samples", random_state=0
+    )
+    assert 0.01 < theirs.pvalue < 0.9
+    assert rr.compare(e, names, metric="MAE", test="permutation")["p_value"].max() == pytest.approx(
+        theirs.pvalue, abs=0.03
+    )

@@ -246,3 +246,40 @@ def test_demo_names_the_flag_that_settles_a_file(data, tmp_path, capsys):
     assert "--duplicates VALUE" in capsys.readouterr().err
     assert main(["demo", str(tmp_path / "r.csv"), "--duplicates", "last"]) == 0
     assert main(["demo", str(tmp_path / "absent.csv")]) == 2
+
+
+def test_a_file_runs_protocols_tables_blends_and_writes_the_paper_table(folder, evaluate):
+    data = rr.k_core(rr.read_ratings(folder / "ratings.csv"), 5, 2)
+    plain = rr.holdout(data, 1, repeats=2, seed=0)
+    candidates = pd.DataFrame(
+        [(user, item) for user in data.users for item in data.items[:20]], columns=["user", "item"]
+    )
+    candidates.to_csv(folder / "candidates.csv", index=False)
+    e, options = rr.with_protocol(plain, candidates=candidates), {"top_n": 5, "positive_threshold": 3}
+    rr.eval_rec(e, "popular", by="list", **options).to_csv(folder / "lists.csv", index=False)
+    text = """
+        output = "out.csv"
+        user_output = "users.csv.gz"
+        paper_output = "table.tex"
+        metrics = ["nDCG"]
+        top_n = 5
+        alpha = 10
+        positive_threshold = 3
+        [datasets.d]
+        path = "ratings.csv"
+        k_core = { users = 5, items = 2 }
+        holdout = { size = 1, repeats = 2 }
+        with_protocol = { candidates = "candidates.csv" }
+        [algorithms]
+        "=theirs".table = "lists.csv"
+        ease.tune = { metric = "recall", grid = { reg_coef = [5, 500] }, split = { holdout = { size = 2 } } }
+        mix.blend = { algorithms = ["popular", "ease"], metric = "nDCG" }
+    """
+    status, out, err = evaluate(text)
+    assert status == 0 and "given candidates" in out and "alpha= is the half-life" in err
+    tuned = rr.tune("ease", {"reg_coef": [5, 500]}, metric="recall", split=lambda train: rr.holdout(train, 2, seed=0))
+    algorithms = {"=theirs": "popular", "ease": tuned, "mix": rr.blend(["popular", "ease"], metric="nDCG")}
+    expected = rr.compare(e, algorithms, metric="nDCG", **options)
+    pd.testing.assert_frame_equal(rr.compare(folder / "out.csv"), expected)
+    assert f"{expected.at['mix', 'mean']:.3f}"[:4] in (folder / "table.tex").read_text()
+    assert "an input" in evaluate(text.replace("out.csv", "lists.csv"))[2]

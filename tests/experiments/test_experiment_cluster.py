@@ -119,3 +119,15 @@ def test_a_scheduler_that_is_not_there(e):
             rr.train_test(e, ["persmean"], scheduler=f"tcp://127.0.0.1:{ours.getsockname()[1]}")
     with pytest.raises(TypeError, match="scheduler must be"):
         rr.train_test(e, ["persmean"], scheduler="")
+
+
+def test_protocols_and_tables_travel(client, data, assert_same_tables):
+    e = rr.with_protocol(rr.crossfold(data, 2, retain=3, new_users=True, seed=1), negatives=9)
+    lists = rr.eval_rec(e, "popular", by="list", **OPTIONS | {"top_n": 9})
+    algorithms = {
+        "lists": lists,
+        "mix": rr.blend(["popular", rr.tune("ease", {"reg_coef": [1, 99]}, metric="MRR")], metric="MRR"),
+    }
+    remote, local = (rr.train_test(e, algorithms, scheduler=where, **OPTIONS) for where in (client, None))
+    assert_same_tables(remote, local)
+    assert len(local.tuning) and remote.tuning.equals(local.tuning)

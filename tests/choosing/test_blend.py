@@ -1,0 +1,92 @@
+"""blend against sums worked out here."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from toys import scores
+
+import rrecpy as rr
+
+DATA = rr.sample_ratings(300, 150, 9000, seed=4)
+FRAME = DATA.to_frame()
+RANKING, RATING = (
+    rr.blend(["rp3beta", "ease", "popular"], metric="nDCG@10"),
+    rr.blend(["ibknn", "ubknn", "bias"], metric="globalRMSE"),
+)
+
+
+def test_a_ranking_is_the_weighted_sum_of_scaled_scores():
+    model = rr.rrecsys(DATA, rr.blend(["ibknn", "ubknn", "popular"], metric="nDCG@10"), seed=1)
+    expected, weights = 0, model.params["weights"]
+    for name, weight in weights.items():
+        member = rr.rrecsys(DATA, name)
+        raw, best = rr.predict(member), rr.recommend(member, 100).groupby("user")["score"].mean()
+        raw = raw.T.fillna(raw.min(axis=1).clip(upper=0))
+        expected += (
+            weight
+            * ((raw - raw.mean()) / (best - raw.mean()).where(best > raw.mean(), best - raw.min().clip(upper=0))).T
+        )
+    assert sum(weights.values()) == pytest.approx(1, abs=1e-3) and np.count_nonzero(list(weights.values())) > 1
+    np.testing.assert_allclose(rr.predict(model), expected, atol=1e-3, rtol=1e-3)
+
+
+def test_predictions_are_the_weighted_mean():
+    model, pairs = rr.rrecsys(DATA, RATING, seed=1), FRAME[["user", "item"]][::7]
+    parts = pd.DataFrame({name: rr.predict(rr.rrecsys(DATA, name), pairs) for name in model.params["weights"]})
+    unclamped = parts.gt(1).all(axis=1) & parts.lt(5).all(axis=1)
+    np.testing.assert_allclose(
+        rr.predict(model, pairs)[unclamped], (parts @ pd.Series(model.params["weights"]))[unclamped]
+    )
+
+
+@pytest.mark.parametrize("rules", [{}, {"negatives": 20}])
+@pytest.mark.parametrize("metric", ["nDCG@5", "AUC"])
+def test_each_member_alone_scores_as_it_does_on_the_validation_set(metric, rules):
+    train, valid, test = FRAME[FRAME.index % 5 > 1], FRAME[1::5], FRAME[::5]
+    e, inner = rr.given_split(train, test, validation=valid, seed=1), rr.given_split(train, valid, seed=1)
+    if rules:
+        e, inner = (rr.with_protocol(each, candidates=DATA.items[::2]) for each in (e, inner))
+    trials = rr.eval_rec(e, rr.blend(["ease", "puresvd"], metric=metric), positive_threshold=4, by="tuning")
+    alone = rr.eval_rec(inner, "ease", positive_threshold=4, metrics=metric).iat[-1, 0]
+    assert trials[metric][0] == pytest.approx(alone, abs=1e-3)
+    assert trials.query("chosen")[metric].item() == trials[metric].max()
+
+
+@pytest.mark.parametrize(
+    "algorithm",
+    [
+        RANKING,
+        RATING,
+        rr.blend(
+            {"t": rr.tune("ease", {"reg_coef": [9, 99]}, metric="recall"), "p": rr.algorithm("ease", min_rating=4)},
+            metric="recall",
+        ),
+    ],
+    ids=repr,
+)
+def test_saving_new_users_threads_and_leaks(algorithm, tmp_path):
+    model = rr.rrecsys(DATA, algorithm, seed=1, n_jobs=1)
+    rr.save_model(model, tmp_path / "blend.npz")
+    loaded = rr.load_model(tmp_path / "blend.npz")
+    for other in (loaded, rr.rrecsys(DATA, algorithm, seed=1, n_jobs=3)):
+        np.testing.assert_array_equal(scores(other), scores(model))
+    assert loaded.trials.equals(model.trials)
+    if algorithm is not RATING:
+        np.testing.assert_allclose(scores(model, history=DATA), scores(model), atol=1e-4)
+    train, test = FRAME[FRAME.index % 4 > 0], FRAME[::4]
+    splits = [rr.given_split(train, each, seed=1) for each in (test, test.assign(rating=6 - test["rating"]))]
+    pd.testing.assert_frame_equal(*(rr.eval_rec(e, algorithm, positive_threshold=4, by="list") for e in splits))
+    assert (
+        rr.eval_rec(rr.crossfold(DATA, 2, retain=5, new_users=True, seed=1), algorithm, positive_threshold=4)["nDCG"]
+        .gt(0)
+        .all()
+    )
+
+
+def test_mistakes():
+    with pytest.raises(ValueError, match="two or more"):
+        rr.blend(["ease"], metric="nDCG")
+    with pytest.raises(ValueError, match="ease predicts no ratings"):
+        rr.blend(["als", "ease"], metric="RMSE")
+    with pytest.raises(ValueError, match="standard ibknn"):
+        rr.eval_pred(rr.eval_model(DATA, convention="rrecsys"), RATING)
