@@ -69,7 +69,7 @@ def bpr(
     steps : int
         The number of passes, each of which visits every interaction once.
     learning_rate : float, optional
-        The size of an update. Unset, 0.03, or 0.06 where the density is under 0.5%.
+        The size of an update. Unset, 0.03, or 0.1 where the density is under 0.5%.
     reg_u : float, optional
         The weight of the user's squared factors in an update. Unset, the larger of a tenth of the density's square
         root and 0.07 over the interactions per user, up to 0.01.
@@ -94,7 +94,7 @@ def bpr(
     """
     users, _, density = extent_of(train)
     k = k or (128 if density < 0.001 else 64)
-    learning_rate = learning_rate or (0.06 if density < 0.005 else 0.03)
+    learning_rate = learning_rate or (0.1 if density < 0.005 else 0.03)
     usual = min(0.01, max(0.1 * density**0.5, 0.07 * users / train.size))
     regs = [usual if reg is None else reg for reg in (reg_u, reg_i, reg_j)]
     source = rng if random_init else np.random.default_rng(0)
