@@ -103,7 +103,7 @@ def graph_filter(
     rng: Generator,
     *,
     order: Count = 8,
-    flatness: Positive = 5,
+    flatness: Positive | None = None,
     k: Count | None = None,
     weight: NonNegative = 0.4,
     beta: NonNegative | None = None,
@@ -120,15 +120,16 @@ def graph_filter(
     ----------
     order : int
         The degree of f. Scoring takes time in proportion.
-    flatness : float
-        The width of the plateau: 1 gives about a straight line.
+    flatness : float, optional
+        The width of the plateau: 1 gives about a straight line. Unset, 100 times the square root of the density, kept
+        from 1.5 to 10. The density is the share of user-item pairs that are interactions.
     k : int, optional
         The number of singular vectors. Unset, a tenth of the users or of the items, whichever are fewer, up to 256.
     weight : float
         The weight of their term. At 0 they are not computed.
-    beta : float
+    beta : float, optional
         How far rare items count for more in the input, and popular ones in the output. Unset, 0.15 plus 0.0001
-        over the density, up to 0.4. The density is the share of user-item pairs that are interactions.
+        over the density, up to 0.4.
 
     References
     ----------
@@ -138,6 +139,7 @@ def graph_filter(
     """
     extent = extent_of(train)
     k = min(k or min(256, math.ceil(min(extent.users, extent.items) / 10)), *train.shape)
+    flatness = flatness or float(np.clip(100 * extent.density**0.5, 1.5, 10))
     beta = min(0.4, 0.15 + 1e-4 / extent.density) if beta is None else beta
     vectors = right_vectors(train, k, 0.5) if weight else padded_zeros(len(train.items), 1)
     edges = train.rows.pattern()
