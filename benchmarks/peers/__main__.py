@@ -14,7 +14,7 @@ from .workloads import WORKLOADS
 
 
 def _library(name: str, side: str) -> str:
-    return (WORKLOADS[name].peer if side == "peer" else WORKLOADS[name].ours).library
+    return WORKLOADS[name].call(side).library
 
 
 def _measure(case: str, name: str, side: str, options: Namespace, scratch: Path) -> report.Record:
@@ -26,7 +26,7 @@ def _measure(case: str, name: str, side: str, options: Namespace, scratch: Path)
     library = _library(name, side)
     return launch(
         interpreter(library, options.cache, options.python),
-        [name, library, str(folds), str(options.repeats)],
+        [name, side, str(folds), str(options.repeats)],
         Limits(options.timeout, options.memory),
         options.output / "logs" / f"{case}.{name}.{library}.log",
     )

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 Run = Callable[[], float]
+_COLUMNS = ("users", "items", "ratings", "times")
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,15 @@ class Rows:
     users: np.ndarray
     items: np.ndarray
     ratings: np.ndarray
+    times: np.ndarray  # all 0 where the case has none
     shape: tuple[int, int]
 
     def where(self, keep: np.ndarray) -> Self:
-        return replace(self, users=self.users[keep], items=self.items[keep], ratings=self.ratings[keep])
+        return replace(self, **{name: getattr(self, name)[keep] for name in _COLUMNS})
 
     def frame(self) -> pd.DataFrame:
-        return pd.DataFrame({"user": self.users, "item": self.items, "rating": self.ratings})
+        frame = pd.DataFrame({"user": self.users, "item": self.items, "rating": self.ratings})
+        return frame.assign(timestamp=self.times) if self.times.any() else frame
 
     def interactions(self, dtype: type = np.float32) -> sparse.csr_matrix:
         return sparse.csr_matrix((np.ones(len(self.users), dtype), (self.users, self.items)), self.shape)
@@ -52,6 +55,7 @@ class Folds:
     users: np.ndarray
     items: np.ndarray
     ratings: np.ndarray
+    times: np.ndarray
     fold: np.ndarray
     tested: int
     user_factors: np.ndarray
@@ -66,7 +70,7 @@ class Folds:
             return cls(**{**stored, "tested": int(stored["tested"])})
 
     def rows(self) -> Rows:
-        return Rows(self.users, self.items, self.ratings, (len(self.user_factors), len(self.item_factors)))
+        return Rows(self.users, self.items, self.ratings, self.times, (len(self.user_factors), len(self.item_factors)))
 
     def splits(self) -> list[Split]:
         rows = self.rows()
@@ -76,7 +80,7 @@ class Folds:
     def corner(self, users: int, items: int) -> Self:
         """One split of the first users and items only."""
         keep = (self.users < users) & (self.items < items)
-        columns = {name: getattr(self, name)[keep] for name in ("users", "items", "ratings", "fold")}
+        columns = {name: getattr(self, name)[keep] for name in (*_COLUMNS, "fold")}
         factors = {"user_factors": self.user_factors[:users], "item_factors": self.item_factors[:items]}
         return type(self)(**columns, **factors, tested=1)
 

@@ -23,6 +23,10 @@ PEERS = {
     "irspack": Library("irspack", "0.5.2"),
     "implicit": Library("implicit", "0.7.3"),
     "recometrics": Library("recometrics", "0.1.6.post13"),
+    # Apart, as RecTools holds NumPy back.
+    "ranx": Library("ranx", "0.3.21", environment="evaluators"),
+    "rectools": Library("rectools", "0.19.0", environment="evaluators"),
+    "pytrec_eval": Library("pytrec-eval-terrier", "0.5.11", environment="evaluators"),
 }
 _WORKER_NEEDS = ["numpy", "pandas", "scipy", "threadpoolctl"]
 _VERSION_CHECK = "import sys; sys.exit(sys.version_info < (3, 12, 5))"

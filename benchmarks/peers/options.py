@@ -11,6 +11,15 @@ from .cases import CASES
 from .report import CSV_NAME, SIDES
 from .workloads import WORKLOADS
 
+_LARGE = [name for name, case in CASES.items() if case.is_large]
+_USUAL = [name for name, case in CASES.items() if case.by_default and not case.is_large]
+
+
+def _fits(workload: str, case: str) -> bool:
+    if WORKLOADS[workload].case or CASES[case].is_large:
+        return WORKLOADS[workload].case == case
+    return CASES[case].has_ratings or WORKLOADS[workload].metric != "RMSE"
+
 
 def _absolute(text: str) -> Path:
     return Path(text).expanduser().resolve()
@@ -22,12 +31,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     files = ", ".join(dict.fromkeys(case.file for case in CASES.values() if case.file))
-    usual_cases = [name for name, case in CASES.items() if case.by_default]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "rrecpy-peers")
     memory = 0.75 * psutil.virtual_memory().total / 2**30
     add("--data", type=_absolute, required=True, help=f"folder with {files}")
-    add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), help="default: all")
-    add("--cases", nargs="+", choices=CASES, default=usual_cases, help=f"default: {' '.join(usual_cases)}")
+    add("--workloads", nargs="+", choices=WORKLOADS, help="default: all that fit the cases")
+    add("--cases", nargs="+", choices=CASES, help=f"default: {' '.join(_USUAL)}, or the workloads' own")
+    add("--large", dest="cases", action="store_const", const=_LARGE, help=f"short for --cases {' '.join(_LARGE)}")
     add("--only", choices=SIDES, help="measure one side only")
     add("--against", type=_absolute, help="with --only: an earlier run's folder, to supply the other side")
     add("--slow", action="store_true", help="also run the peers that take minutes (svdpp's on larger cases)")
@@ -49,16 +58,17 @@ def parse() -> argparse.Namespace:
         parser.error(f"--against needs --only, and a folder that holds {CSV_NAME}")
     if options.against and options.against == options.output:
         parser.error("--output would overwrite the run that --against reads: choose another folder")
-    for name in options.cases:
-        if not (path := options.data / CASES[name].file).exists():
-            parser.error(f"case {name} needs {path}: correct --data, or choose others with --cases")
+    cases = options.cases or (_USUAL + _LARGE if options.workloads else _USUAL)
     options.pairs = [
         (case, workload)
-        for case in dict.fromkeys(options.cases)
-        for workload in dict.fromkeys(options.workloads)
-        if CASES[case].has_ratings or WORKLOADS[workload].metric != "RMSE"
+        for case in dict.fromkeys(cases)
+        for workload in dict.fromkeys(options.workloads or WORKLOADS)
+        if _fits(workload, case)
     ]
     if not options.pairs:
-        parser.error("these workloads predict ratings, and these cases have none")
+        parser.error("none of these workloads runs on these cases: leave out --cases")
+    for name, _ in options.pairs:
+        if not (path := options.data / CASES[name].file).exists():
+            parser.error(f"case {name} needs {path}: correct --data, or choose others with --cases")
     options.output = options.output or options.cache / "runs" / f"{datetime.now():%Y%m%d-%H%M%S}"
     return options

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 from datetime import UTC, datetime
+from math import inf, isnan, nan
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 import psutil
 
 from .cases import CASES
-from .workloads import QUALITY_TOLERANCE, TOP_N, WORKLOADS
+from .workloads import LISTED, QUALITY_TOLERANCE, TOP_N, WORKLOADS
 
 Record = dict[str, Any]
 # (case, workload) -> side -> what was measured
@@ -23,7 +24,8 @@ MARKDOWN_NAME = "results.md"
 _FIELDS = ("seconds", "quality", "peak_mb", "idle_mb", "cores", "runs", "problem", "software")
 _LEGEND = (
     "Pairs of figures read rrecpy / peer. Ratio is the peer's time over rrecpy's. Quality is met when "
-    f"rrecpy's is no worse by more than {QUALITY_TOLERANCE}. RMSE is global and nDCG is at {TOP_N}. Peak is "
+    f"rrecpy's is no worse by more than {QUALITY_TOLERANCE}. RMSE is global and nDCG is at {TOP_N} "
+    f"(at {LISTED} for lists made elsewhere). Peak is "
     "the whole process, imports included. Cores is CPU time over elapsed time."
 )
 
@@ -47,11 +49,12 @@ def _compare(case: str, name: str, sides: dict[str, Record]) -> Record:
     ours, peer = (sides.get(side, {}) for side in SIDES)
     if "seconds" in ours and "seconds" in peer:
         ratio = peer["seconds"] / ours["seconds"]
-        loss = (ours["quality"] - peer["quality"]) * (1 if workload.metric == "RMSE" else -1)
+        loss = (ours["quality"] - peer.get("quality", nan)) * (1 if workload.metric == "RMSE" else -1)
         row |= {
             "ratio": ratio,
-            "time_met": ratio >= workload.target,
-            "quality_met": loss <= QUALITY_TOLERANCE,
+            "time_met": ratio >= workload.target
+            and (ours.get("peak_mb") or 0) * 2**20 <= (workload.most_gb or inf) * 1e9,
+            "quality_met": None if workload.metric == "p" or isnan(loss) else loss <= QUALITY_TOLERANCE,
         }
     return row | {f"{side}_{field}": sides.get(side, {}).get(field) for field in _FIELDS for side in SIDES}
 
@@ -70,7 +73,7 @@ def _cells(row: Record) -> dict[str, str]:
         "peer": row["peer"],
         "seconds": pair("seconds", ".4f"),
         "ratio": show("ratio", ".2f"),
-        "target": show("target", "g"),
+        "target": show("target", ".3g") + (f" in {gb:g} GB" if (gb := WORKLOADS[row["workload"]].most_gb) else ""),
         "time met": verdicts[row["time_met"]],
         "quality": f"{row['metric']} {pair('quality', '.4f')}",
         "quality met": verdicts[row["quality_met"]],

@@ -1,4 +1,4 @@
-"""Take one measurement in this process: `worker WORKLOAD LIBRARY FOLDS REPEATS RESULT`."""
+"""Take one measurement in this process: `worker WORKLOAD SIDE FOLDS REPEATS RESULT`."""
 
 import json
 import platform
@@ -19,7 +19,7 @@ from .workloads import WORKLOADS, Workload
 
 # A run this long gains nothing from a full warm-up or from repeats.
 SLOW_SECONDS = 2.0
-WARM_UP_SHAPE = (300, 500)
+WARM_UP_SHAPE, LONG_WARM_UP_SHAPE = (300, 500), (2000, 3000)
 
 
 class Timing(NamedTuple):
@@ -28,12 +28,12 @@ class Timing(NamedTuple):
     quality: float
 
 
-def _variants(workload: Workload, library: str) -> list[Callable[[Folds], Run]]:
-    module = import_module(f"{__package__}.adapters.{library}")
-    if library not in PEERS:
-        return [partial(module.prepare, workload=workload)]
-    adapter = getattr(module, workload.peer.name)
-    return [partial(adapter, **workload.peer.settings, **variant) for variant in workload.peer_variants]
+def _variants(workload: Workload, side: str) -> list[Callable[[Folds], Run]]:
+    call = workload.call(side)
+    module = import_module(f"{__package__}.adapters.{call.library}")
+    if call.library == "rrecpy":
+        return [partial(module.prepare, call=call, metric=workload.metric)]
+    return [partial(getattr(module, call.name), **call.settings, **variant) for variant in workload.peer_variants]
 
 
 def _time(run: Run) -> Timing:
@@ -42,14 +42,15 @@ def _time(run: Run) -> Timing:
     return Timing(time.perf_counter() - started, time.process_time() - cpu_started, quality)
 
 
-def _timings(prepare: Callable[[Folds], Run], folds: Folds, repeats: int, compiles: bool) -> list[Timing]:
+def _timings(
+    prepare: Callable[[Folds], Run], folds: Folds, repeats: int, shape: tuple[int, int] | None
+) -> list[Timing]:
     """Every run gets new inputs, so that none profits from what an earlier one cached on them."""
-    # A small input might not reach every kernel that has to be compiled.
-    prepare(folds if compiles else folds.corner(*WARM_UP_SHAPE))()
+    prepare(folds.corner(*shape) if shape else folds)()
     first = _time(prepare(folds))
     if first.seconds >= SLOW_SECONDS:
         return [first]
-    kept = [first] if compiles else []  # else it was the full warm-up
+    kept = [] if shape else [first]  # or it was the full warm-up
     return kept + [_time(prepare(folds)) for _ in range(repeats - len(kept))]
 
 
@@ -60,8 +61,8 @@ def _peak_megabytes() -> float | None:
 
 
 def _software(library: str) -> str:
-    names = [PEERS[library].distribution] if library in PEERS else [library, "numba"]
-    versions = [f"{name} {metadata.version(name)}" for name in [*names, "numpy", "scipy"]]
+    names = [PEERS[library].distribution] if library in PEERS else [library, *["numba"] * (library == "rrecpy")]
+    versions = [f"{name} {metadata.version(name)}" for name in dict.fromkeys([*names, "numpy", "scipy"])]
     blas = {
         f"{pool['internal_api']} {pool['version']} ({pool.get('architecture')} kernel)"
         for pool in threadpool_info()
@@ -70,10 +71,12 @@ def _software(library: str) -> str:
     return ", ".join([*versions, f"Python {platform.python_version()}", *sorted(blas)])
 
 
-def measure(workload: Workload, library: str, folds: Folds, repeats: int) -> dict[str, Any]:
-    variants = _variants(workload, library)
+def measure(workload: Workload, side: str, folds: Folds, repeats: int) -> dict[str, Any]:
+    variants, library = _variants(workload, side), workload.call(side).library
     idle = _peak_megabytes()
-    attempts = [_timings(prepare, folds, repeats, compiles=library not in PEERS) for prepare in variants]
+    # A small input might not reach every kernel that Numba has to compile.
+    shape = LONG_WARM_UP_SHAPE if workload.is_long else None if library in ("rrecpy", "ranx") else WARM_UP_SHAPE
+    attempts = [_timings(prepare, folds, repeats, shape) for prepare in variants]
     timings = min(attempts, key=lambda runs: statistics.median(run.seconds for run in runs))
     seconds, cpu_seconds, quality = map(statistics.median, zip(*timings, strict=True))
     return {
@@ -88,6 +91,6 @@ def measure(workload: Workload, library: str, folds: Folds, repeats: int) -> dic
 
 
 if __name__ == "__main__":
-    name, library, folds_file, repeats, result_file = sys.argv[1:]
-    result = measure(WORKLOADS[name], library, Folds.load(Path(folds_file)), int(repeats))
+    name, side, folds_file, repeats, result_file = sys.argv[1:]
+    result = measure(WORKLOADS[name], side, Folds.load(Path(folds_file)), int(repeats))
     Path(result_file).write_text(json.dumps(result))

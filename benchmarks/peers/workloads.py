@@ -7,7 +7,10 @@ TOP_N = 10
 GIVEN_FACTORS = 32
 QUALITY_TOLERANCE = 0.002
 
-Metric = Literal["RMSE", "nDCG", "AUC"]
+LISTED = 20  # the length of the lists that are made elsewhere
+DRAWS = 9999  # of the permutation test, as in rrecpy
+
+Metric = Literal["RMSE", "nDCG", "AUC", "p"]
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,20 @@ class Workload:
     peer: Call
     peer_variants: tuple[dict[str, Any], ...] = ({},)  # further settings to try; the fastest counts
     slow_cases: tuple[str, ...] = ()  # where the peer runs only on request
+    case: str | None = None  # the one case that it is for; else it runs on all the general ones
+    is_long: bool = False  # too long to warm up on all the data
+    most_gb: float | None = None  # a target for rrecpy's peak memory
+
+    def call(self, side: str) -> Call:
+        return self.peer if side == "peer" else self.ours
 
 
 def _call(path: str, **settings: Any) -> Call:
     library, name = path.split(".")
     return Call(library, name, settings)
 
+
+_FILTER = {"order": 8, "flatness": 1.5, "k": 512, "weight": 0.2, "beta": 0.4}
 
 # fmt: off
 WORKLOADS = {
@@ -78,5 +89,41 @@ WORKLOADS = {
     "auc": Workload(
         "AUC", 2, _call("rrecpy.given_factors"),
         _call("recometrics.auc")),
+
+    "wals_256": Workload(
+        "nDCG", 3, _call("rrecpy.wals", k=256, steps=10, delta=0.05, reg_coef=0.5),
+        _call("implicit.als", factors=256, iterations=10, regularization=10, alpha=20), case="gowalla"),
+    "wals_64": Workload(
+        "nDCG", 4, _call("rrecpy.wals", k=64, steps=10, delta=0.02, reg_coef=2),
+        _call("irspack.ials", n_components=64, train_epochs=10, alpha0=0.02 / 0.98, reg=2, nu=0), case="gowalla"),
+    "bpr_64": Workload(
+        "nDCG", 5, _call("rrecpy.bpr", k=64, steps=100),
+        _call("implicit.bpr", factors=64, iterations=100, learning_rate=0.05, regularization=0.002), case="gowalla"),
+    "ibknn_100": Workload(
+        "nDCG", 4, _call("rrecpy.ibknn", neigh=100),
+        _call("implicit.cosine_knn", K=100), case="gowalla"),
+    "puresvd_256": Workload(
+        "nDCG", 4, _call("rrecpy.puresvd", k=256),
+        _call("irspack.truncated_svd", n_components=256), case="gowalla"),
+    "graph_filter": Workload(
+        "nDCG", 5, _call("rrecpy.graph_filter", **_FILTER),
+        _call("scipy.graph_filter", **_FILTER), case="gowalla", is_long=True),
+    "ease_80": Workload(
+        "nDCG", 1 / 1.5, _call("rrecpy.ease", reg_coef=80),
+        _call("scipy.cubic_product"), case="gowalla", is_long=True, most_gb=6),
+    "bayesian_mf_full": Workload(
+        "RMSE", 5, _call("rrecpy.bayesian_mf", k=16, steps=200, implicit=True, time=True),
+        _call("myfm.gibbs_with_relations", rank=16, n_iter=200), case="u1"),
+    "bayesian_mf_sparse": Workload(
+        "RMSE", 1 / 20, _call("rrecpy.bayesian_mf"),
+        _call("rrecpy.als"), case="rare-items"),
+    **{
+        f"lists_{library}": Workload(
+            "nDCG", 5, _call("rrecpy.six_metrics"), _call(f"{library}.six_metrics"), case="lists")
+        for library in ("ranx", "rectools", "pytrec_eval")
+    },
+    "permutation": Workload(
+        "p", 2, _call("rrecpy.permutation"),
+        _call("ranx.permutation"), case="lists", is_long=True),
 }
 # fmt: on

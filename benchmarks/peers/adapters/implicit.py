@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from implicit.cpu.als import AlternatingLeastSquares
 from implicit.cpu.bpr import BayesianPersonalizedRanking
 from implicit.nearest_neighbours import CosineRecommender
 from threadpoolctl import threadpool_limits
@@ -27,6 +28,11 @@ def _ndcg(split: Split, new_model: Callable[[], Any], dtype: type) -> Run:
         return ndcg(lists, relevant)
 
     return run
+
+
+@fold_by_fold
+def als(split: Split, **settings: Any) -> Run:
+    return _ndcg(split, lambda: AlternatingLeastSquares(random_state=0, **settings), np.float32)
 
 
 @fold_by_fold

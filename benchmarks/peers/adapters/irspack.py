@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 import numpy as np
-from irspack import DenseSLIMRecommender, Evaluator, IALSRecommender
+from irspack import DenseSLIMRecommender, Evaluator, IALSRecommender, TruncatedSVDRecommender
 
 from ..folds import Run, Split, fold_by_fold
 from ..workloads import TOP_N
@@ -23,6 +23,11 @@ def _ndcg(split: Split, recommender: type, settings: dict[str, Any]) -> Run:
 @fold_by_fold
 def ials(split: Split, **settings: Any) -> Run:
     return _ndcg(split, IALSRecommender, {"n_threads": os.cpu_count(), **settings})
+
+
+@fold_by_fold
+def truncated_svd(split: Split, **settings: Any) -> Run:
+    return _ndcg(split, TruncatedSVDRecommender, settings)
 
 
 @fold_by_fold

@@ -9,7 +9,8 @@ import numpy as np
 import rrecpy as rr
 
 from ..folds import Folds, Rows, Run
-from ..workloads import TOP_N, Workload
+from ..lists import as_text, made_lists
+from ..workloads import LISTED, TOP_N, Call, Metric
 
 _given: dict[str, np.ndarray] = {}
 
@@ -33,12 +34,26 @@ def _eval_model(folds: Folds, binary: bool) -> Any:
     return rr.eval_model(define(folds.rows()), folds=assignment, seed=0)
 
 
-def prepare(folds: Folds, workload: Workload) -> Run:
-    model = _eval_model(folds, binary=workload.metric != "RMSE")
-    name, settings = workload.ours.name, workload.ours.settings
-    if workload.metric == "RMSE":
+def _outside(folds: Folds, name: str) -> Run:
+    (split,) = folds.splits()
+    train, test = (rr.define_data(as_text(rows.frame()[["user", "item"]])) for rows in (split.train, split.test))
+    model, lists = rr.given_split(train, test, seed=0), as_text(made_lists(split))
+    if name == "six_metrics":
+        metrics = ["precision", "recall", "nDCG", "MAP", "MRR", "hit_rate"]
+        return lambda: rr.eval_rec(model, lists, top_n=LISTED, metrics=metrics).loc["Average", "nDCG"]
+    # The time includes measuring both tables, which the peer is spared.
+    tables = {"first": lists, "second": as_text(made_lists(split, seed=1))}
+    return lambda: rr.compare(model, tables, metric=f"nDCG@{LISTED}", test="permutation")["p_value"].min()
+
+
+def prepare(folds: Folds, call: Call, metric: Metric) -> Run:
+    name, settings = call.name, call.settings
+    if name in ("six_metrics", "permutation"):
+        return _outside(folds, name)
+    model = _eval_model(folds, binary=metric != "RMSE")
+    if metric == "RMSE":
         return lambda: rr.eval_pred(model, name, **settings).loc["Average", "globalRMSE"]
-    if workload.metric == "nDCG":
+    if metric == "nDCG":
         settings = {"metrics": ["nDCG"], "top_n": TOP_N, **settings}
         return lambda: rr.eval_rec(model, name, **settings).loc["Average", "nDCG"]
     # rrecpy numbers the ids that occur, in ascending order.
