@@ -25,29 +25,43 @@ def draw_negatives(rated: Rows, is_tested: Array, weights: Array, count: int, ke
     totals, nodes = np.append(0, np.cumsum(weights)), np.arange(2 ** len(weights).bit_length() + 1)
     tree = totals[np.minimum(nodes, len(weights))] - totals[np.minimum(nodes - (nodes & -nodes), len(weights))]
     weights = frozen(weights, np.int64)
-    parallel_map(
-        lambda span: _draw(*span, rated, weights, tree.copy(), key, indptr, drawn),
-        spans(sizes + rated.lengths() * is_tested, max(_DRAWS_PER_TASK, len(tree))),
-    )
+
+    def draw(span: tuple[int, int]) -> None:
+        scratch = tree.copy(), np.full(len(weights), -1, np.int32), np.empty(len(weights), np.int64)
+        _draw(*span, rated, weights, *scratch, key, indptr, drawn)
+
+    parallel_map(draw, spans(sizes, max(_DRAWS_PER_TASK, len(tree))))
     return make_rows(indptr, drawn, np.ones(len(drawn)))
 
 
 @kernel
 def _draw(
-    first: int, stop: int, rated: Rows, weights: Array, tree: Array, key: int, indptr: Array, drawn: Array
+    first: int,
+    stop: int,
+    rated: Rows,
+    weights: Array,
+    tree: Array,
+    taken_by: Array,
+    removed: Array,
+    key: int,
+    indptr: Array,
+    drawn: Array,
 ) -> None:
+    """An item that is rated or already drawn leaves the tree only if it comes up, which on sparse data is rare."""
     for user in range(first, stop):
-        own, theirs = rated.indices[rated.indptr[user] : rated.indptr[user + 1]], drawn[indptr[user] : indptr[user + 1]]
-        if len(theirs):
-            for item in own:
-                _add(tree, item, -weights[item])
-            for turn in range(len(theirs)):
-                theirs[turn] = _item_at(tree, np.int64(random_bits(key, (user << 32) + turn) % np.uint64(tree[-1])))
-                _add(tree, theirs[turn], -weights[theirs[turn]])
-            for item in own:
-                _add(tree, item, weights[item])
-            for item in theirs:
-                _add(tree, item, weights[item])
+        for item in rated.indices[rated.indptr[user] : rated.indptr[user + 1]]:
+            taken_by[item] = user
+        place, misses = indptr[user], 0
+        while place < indptr[user + 1]:
+            bits = random_bits(key, (user << 32) + place - indptr[user] + misses)
+            found = _item_at(tree, np.int64(bits % np.uint64(tree[-1])))
+            if taken_by[found] == user:
+                _add(tree, found, -weights[found])
+                removed[misses], misses = found, misses + 1
+            else:
+                taken_by[found], drawn[place], place = user, found, place + 1
+        for found in removed[:misses]:
+            _add(tree, found, weights[found])
 
 
 @inline
