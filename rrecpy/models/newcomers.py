@@ -9,7 +9,9 @@ import pandas as pd
 
 from rrecpy.data import ids
 from rrecpy.data.ratings import Ratings
+from rrecpy.data.soundness import sound_ratings
 from rrecpy.models.model import Model
+from rrecpy.models.soundness import sound_model
 from rrecpy.reading.define import define_data
 from rrecpy.reading.names import role_of
 
@@ -20,7 +22,7 @@ def checked_model(model: Any) -> Model:
     """The first argument of a function that uses a model."""
     if not isinstance(model, Model):
         raise TypeError(f'Expected a trained model, not {type(model).__name__}. Train one with rrecsys(data, "ibknn").')
-    return model
+    return sound_model(model)
 
 
 def aligned_history(model: Model, history: Any) -> Ratings | None:
@@ -28,7 +30,7 @@ def aligned_history(model: Model, history: Any) -> Ratings | None:
     if history is None:
         return None
     train = model.data
-    given = history if isinstance(history, Ratings) else _as_ratings(model, _as_table(history))
+    given = sound_ratings(history) if isinstance(history, Ratings) else _as_ratings(model, _as_table(history))
     places = ids.positions(train.items, given.items, "item")
     is_known = places[given.rows.indices] >= 0
     if not is_known.all():

@@ -16,7 +16,7 @@ RANKING, RATING = (
 
 
 def test_a_ranking_is_the_weighted_sum_of_scaled_scores():
-    model = rr.rrecsys(DATA, rr.blend(["ubknn", "item_average", "popular"], metric="AUC"), seed=1)
+    model = rr.rrecsys(DATA, rr.blend(["ubknn", "puresvd"], metric="nDCG"), seed=1)
     expected, weights = 0, model.params["weights"]
     for name, weight in weights.items():
         member = rr.rrecsys(DATA, name)
