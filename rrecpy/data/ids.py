@@ -1,6 +1,7 @@
 """Ids: their plain form, their order, and how two sets of them are matched."""
 
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,8 @@ def positions(known: pd.Index, ids: Any, what: str) -> Array:
             return np.where(codes < len(known), codes, -1).astype(np.int64)
     codes, distinct = encode(cells, what)
     if (codes < 0).any():
-        raise ValueError(
-            f"{np.count_nonzero(codes < 0):,} {what} ids are empty; the first is at position "
-            f"{np.argmax(codes < 0)}. Fill them in or remove them."
-        )
+        where = f"the first is at position {np.argmax(codes < 0)}"
+        raise ValueError(f"{np.count_nonzero(codes < 0):,} {what} ids are empty; {where}. Fill them in or remove them.")
     known, distinct = _comparable(known, distinct)
     return known.get_indexer(distinct).astype(np.int64)[codes]
 
@@ -64,7 +63,7 @@ def encode(column: Any, what: str, written: bool = False) -> tuple[Array, pd.Ind
     # Plain forms may coincide, as 7 and "7" do in one column.
     merged, ids = pd.factorize(_plain_ids(distinct, what, written))
     integers = _as_integers(ids)
-    order = integers.argsort() if integers.dtype.kind in "iu" else _text_order(ids)
+    order = integers.argsort()
     ranks = np.append(np.argsort(order), -1).astype(np.int32)
     return ranks[np.append(merged, -1)][codes], (integers if written else ids)[order]
 
@@ -73,14 +72,13 @@ def made_distinct(labels: pd.Index) -> pd.Index:
     """The labels, with " (2)", " (3)" and so on after those that repeat an earlier one."""
     if labels.is_unique:
         return labels
-    names = [str(label) for label in labels]
+    names, copies = list(map(str, labels)), Counter[str]()
     taken = set(names)
-    copies: dict[str, int] = {}
     for position in np.flatnonzero(labels.duplicated()):
         label = name = names[position]
         while name in taken:
-            copies[label] = copies.get(label, 1) + 1
-            name = f"{label} ({copies[label]})"
+            copies[label] += 1
+            name = f"{label} ({copies[label] + 1})"
         taken.add(name)
         names[position] = name
     return pd.Index(names)
@@ -121,22 +119,12 @@ def _as_integers(ids: pd.Index) -> pd.Index:
 
 def _plain_id(value: Any, what: str) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, bytes):
-        return value.decode()
-    if isinstance(value, float) and value.is_integer():
-        if abs(value) >= 2**53:
-            raise ValueError(
-                f"The {what} id {value!r} is a float too large to be exact, so different ids may have "
-                "merged. Load that column as text or as integers."
-            )
-        return int(value)
-    return value
-
-
-def _text_order(ids: pd.Index) -> Array:
-    # Python sorts text several times faster than NumPy sorts an array of objects.
-    values = ids.tolist()
-    return np.array(sorted(range(len(values)), key=values.__getitem__), dtype=np.int64)
+    if not (isinstance(value, float) and value.is_integer()):
+        return value.decode() if isinstance(value, bytes) else value
+    if abs(value) >= 2**53:
+        remedy = "Different ids may have merged: load that column as text or as integers."
+        raise ValueError(f"The {what} id {value!r} is a float too large to be exact. {remedy}")
+    return int(value)
 
 
 def _comparable(a: pd.Index, b: pd.Index) -> tuple[pd.Index, pd.Index]:
@@ -145,8 +133,8 @@ def _comparable(a: pd.Index, b: pd.Index) -> tuple[pd.Index, pd.Index]:
         return a, b
     if a.empty or b.empty:
         return (b[:0], b) if a.empty else (a, a[:0])
-    first, second = (
-        ids if ids.inferred_type == "string" else pd.Index([str(_plain_id(value, "given")) for value in ids.tolist()])
-        for ids in (a, b)
-    )
-    return first, second
+    return _as_text(a), _as_text(b)
+
+
+def _as_text(ids: pd.Index) -> pd.Index:
+    return ids if _is_text(ids) else pd.Index([str(_plain_id(value, "given")) for value in ids.tolist()])

@@ -12,7 +12,7 @@ import scipy.sparse
 
 from rrecpy.data.ratings import Ratings, Scale
 from rrecpy.data.rows import Rows
-from rrecpy.reading.entries import Entries, to_rows
+from rrecpy.reading.entries import Entries, to_ratings
 from rrecpy.reading.layout import infer_layout, with_labels_first
 from rrecpy.reading.long import long_entries
 from rrecpy.reading.names import USUAL_TOP_RATING
@@ -72,8 +72,7 @@ def define_data(
         What stands for "not rated", such as 0, -1 or "?".
     duplicates : {"last", "first", "mean", "sum"}, optional
         How to merge a pair's different ratings. By default the newest wins, and without timestamps they
-        are an error. "last" is the newest and, among equally new ones, the last in the input;
-        "first" is the opposite.
+        are an error. "last" is the newest and, among equally new ones, the last in the input.
     decimal : {".", ","}, optional
         The decimal mark of ratings given as text. Needed only for the likes of 1,234.
     date_format : str, optional
@@ -108,8 +107,7 @@ def define_data(
 
 def keywords(function: Callable[..., Any]) -> list[str]:
     """The names of a function's keyword-only parameters."""
-    parameters = inspect.signature(function).parameters.values()
-    return [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+    return [name for name, each in inspect.signature(function).parameters.items() if each.kind is each.KEYWORD_ONLY]
 
 
 def from_input(found: Table | Sparse, options: Options) -> Ratings:
@@ -121,11 +119,10 @@ def from_input(found: Table | Sparse, options: Options) -> Ratings:
         raise ValueError("A matrix does not say in which order its ratings were given. Leave out ordered=True.")
     _check_scale(entries.values, options.scale, entries.locate)
     _ask_about_marks(entries.values, options)
-    rows, times, events, notes = to_rows(entries, options)
-    data = Ratings(rows, entries.users, entries.items, times, options.scale, ordered=options.ordered, events=events)
+    data = to_ratings(entries, options)
     if options.duplicates == "sum":
-        _check_scale(rows.values, options.scale, lambda entry: f"the sum for {_pair(data, rows, entry)}")
-    return _binary_if_due(replace(data, notes=(*entries.notes, *notes)), options)
+        _check_scale(data.rows.values, options.scale, lambda entry: f"the sum for {_pair(data, data.rows, entry)}")
+    return _binary_if_due(data, options)
 
 
 def _entries(table: Table, options: Options) -> Entries:
@@ -172,25 +169,18 @@ def _binary_if_due(data: Ratings, options: Options) -> Ratings:
 def _keeping(data: Ratings, keep: Array, why: str) -> Ratings:
     if not keep.any():
         raise ValueError(f"No ratings are left: all are {why}. Check positive_threshold= and missing=.")
-    if keep.all():
-        return data
     note = f"Dropped {counted(int((~keep).sum()), 'rating')} {why}."
-    return replace(data.where(keep), notes=(*data.notes, note))
+    return data if keep.all() else replace(data.where(keep), notes=(*data.notes, note))
 
 
 def _check_scale(values: Array, scale: Scale, locate: Callable[[int], str]) -> None:
-    if scale.minimum is None and scale.maximum is None:
-        return
     low = -np.inf if scale.minimum is None else scale.minimum
     high = np.inf if scale.maximum is None else scale.maximum
     # The slack lets the float32 nearest to a bound pass.
-    refuse(
-        (values < low - 1e-7 * abs(low)) | (values > high + 1e-7 * abs(high)),
-        f"Some ratings are outside the declared scale of {low:g} to {high:g}",
-        lambda entry: f"{shown(values[entry])} at {locate(entry)}",
-        "Correct them or minimum= and maximum=, name a mark for 'not rated' with missing=, or pick another "
-        "column with rating=.",
-    )
+    outside = (values < low - 1e-7 * abs(low)) | (values > high + 1e-7 * abs(high))
+    problem = f"Some ratings are outside the declared scale of {low:g} to {high:g}"
+    remedy = "Correct them or minimum= and maximum=, name a 'not rated' mark with missing=, or choose another rating=."
+    refuse(outside, problem, lambda entry: f"{shown(values[entry])} at {locate(entry)}", remedy)
 
 
 def _ask_about_marks(values: Array, options: Options) -> None:
@@ -199,13 +189,11 @@ def _ask_about_marks(values: Array, options: Options) -> None:
         if mark not in _MARKS[end] or getattr(options, end) is not None or (options.binary and mark < options.least):
             continue
         rest = values[values != mark]
-        near = mark == -1 and (rest <= 0).any()
-        on_one_scale = np.abs(rest).max(initial=0) <= max(USUAL_TOP_RATING, abs(mark) / 9)
-        if not near and on_one_scale and len(pd.unique(rest)) > 1:
+        far = mark != -1 or (rest > 0).all()
+        if far and np.abs(rest).max(initial=0) <= max(USUAL_TOP_RATING, abs(mark) / 9) and len(pd.unique(rest)) > 1:
             raise ValueError(
-                f"Does {mark:g} mean 'not rated'? It stands for {counted(len(values) - len(rest), 'rating')}, and the "
-                f"others go from {rest.min():g} to {rest.max():g}. If so, pass missing={mark:g}; if it is a rating, "
-                f"pass {end}={mark:g}."
+                f"Does {mark:g} mean 'not rated'? The other ratings go from {rest.min():g} to {rest.max():g}. "
+                f"If so, pass missing={mark:g}; if it is a rating, pass {end}={mark:g}."
             )
 
 

@@ -1,13 +1,15 @@
 """Ratings as a list of cells, on their way from a table to sorted rows with each pair once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from rrecpy.data.events import Events, repeated
-from rrecpy.data.rows import Rows, make_rows
+from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import make_rows
 from rrecpy.reading.numbers import counted, shown
 from rrecpy.reading.options import Options
 from rrecpy.reading.sorting import sort_pairs
@@ -15,61 +17,58 @@ from rrecpy.runtime.blocks import take
 from rrecpy.runtime.values import Array, frozen
 
 
-@dataclass(frozen=True)
-class Entries:
+class Entries(NamedTuple):
     """Positions and values in the input's order. `locate` says in words where an entry came from."""
 
-    user_positions: Array
-    item_positions: Array
+    down: Array
+    across: Array
     values: Array
     users: pd.Index
     items: pd.Index
     locate: Callable[[int], str]
+    notes: list[str]
     times: Array | None = None
-    notes: tuple[str, ...] = ()
 
-    def where(self, keep: Array) -> "Entries":
-        """The entries for which `keep` is true, among the same users and items."""
-        if keep.all():
-            return self
-        return replace(
-            self,
-            user_positions=self.user_positions[keep],
-            item_positions=self.item_positions[keep],
-            values=self.values[keep],
-            times=None if self.times is None else self.times[keep],
-            locate=lambda entry: self.locate(int(np.flatnonzero(keep)[entry])),
-        )
-
-    def dropping(self, drop: Array, why: str) -> "Entries":
-        """Without the entries to `drop`, and with a note that counts them."""
-        count = int(np.count_nonzero(drop))
-        notes = (*self.notes, f"Skipped {counted(count, 'rating')} {why}.")
-        return replace(self.where(~drop), notes=notes) if count else self
+    def oriented(self, layout: str | None) -> "Entries":
+        """A matrix's entries, transposed if its rows are items."""
+        transposed = self._replace(down=self.across, across=self.down, users=self.items, items=self.users)
+        return transposed if layout == "wide_items" else self
 
 
-def to_rows(entries: Entries, options: Options) -> tuple[Rows, Array | None, Events | None, tuple[str, ...]]:
-    """Sorted rows with each pair once, their timestamps, all the events if timed ones repeat, and a note."""
-    order, items, indptr = sort_pairs(
-        entries.user_positions, entries.item_positions, len(entries.users), len(entries.items)
-    )
-    timed = entries.times is not None
+def surviving(values: Array, reasons: dict[str, Array], options: Options, notes: list[str]) -> Array:
+    """Where there is a rating and none of the `reasons` to skip it. What is skipped is counted in `notes`."""
+    keep = np.ones(len(values), bool)
+    reasons = reasons | {"left empty": np.isnan(values), "marked as missing": options.is_missing(values)}
+    for why, skip in reasons.items():
+        if why and (count := int(np.count_nonzero(skip & keep))):
+            notes.append(f"Skipped {counted(count, 'rating')} {why}.")
+        keep &= ~skip
+    return keep
+
+
+def to_ratings(entries: Entries, options: Options) -> Ratings:
+    """Sorted rows with each pair once. Timed repeats are kept as events too."""
+    order, items, indptr = sort_pairs(entries.down, entries.across, len(entries.users), len(entries.items))
     rows = make_rows(indptr, items, take(entries.values, order))
+    times = None if entries.times is None else take(entries.times, order)
+    data = Ratings(rows, entries.users, entries.items, times, options.scale, ordered=options.ordered)
+    data = replace(data, notes=(*entries.notes,))
+    if not (repeats := repeated(rows)).any():
+        return data
     # Without timestamps, the order of the input says which of a pair's ratings is the last.
-    times = order if entries.times is None else take(entries.times, order)
-    repeats = repeated(rows)
-    if not repeats.any():
-        return rows, times if timed else None, None, ()
+    times = order if times is None else times
     if (early := repeats[1:] & (times[1:] < times[:-1])).any():
         pairs = np.cumsum(~repeats, dtype=np.int32)
         moving = np.flatnonzero(np.isin(pairs, pairs[1:][early], kind="table"))
-        order[moving] = order[moving[np.lexsort((times[moving], pairs[moving]))]]
-        rows, times = rows.with_values(take(entries.values, order)), take(entries.times, order)
+        sources, times = moving[np.lexsort((times[moving], pairs[moving]))], times.copy()
+        order[moving], times[moving] = order[sources], times[sources]
+        rows = rows.with_values(take(entries.values, order))
     events = Events(rows, frozen(times), options.duplicates or "last")
     how = f"took the {events.merge} for each pair" if options.duplicates else _unasked(entries, events, order, options)
     rows, times = events.settled()
-    note = f"Merged {counted(int(repeats.sum()), 'repeated rating')}: {how}."
-    return (rows, times, events, (note,)) if timed else (rows, None, None, (note,))
+    notes = (*data.notes, f"Merged {counted(int(repeats.sum()), 'repeated rating')}: {how}.")
+    data = replace(data, rows=rows, notes=notes)
+    return data if entries.times is None else replace(data, timestamps=times, events=events)
 
 
 def _unasked(entries: Entries, events: Events, order: Array, options: Options) -> str:
@@ -78,18 +77,16 @@ def _unasked(entries: Entries, events: Events, order: Array, options: Options) -
     meaning = values >= options.least if options.binary else values
     ends = events.starts + sizes - 1
     differs = meaning != np.repeat(meaning[ends], sizes)
-    if not differs.any():
-        return "they agreed"
+    how = "kept the newest" if differs.any() else "they agreed"
     if entries.times is not None:
         differs &= events.timestamps == np.repeat(events.timestamps[ends], sizes)
     if not differs.any():
-        return "kept the newest"
+        return how
     clashes = np.flatnonzero(differs)
     pairs, firsts = np.unique(np.searchsorted(ends, clashes), return_index=True)
     earlier, later = order[clashes[firsts[:3]]], order[ends[pairs[:3]]]
     examples = [
-        f"user {shown(entries.users[entries.user_positions[first]])} and item "
-        f"{shown(entries.items[entries.item_positions[first]])} "
+        f"user {shown(entries.users[entries.down[first]])} and item {shown(entries.items[entries.across[first]])} "
         f"({shown(entries.values[first])} and {shown(entries.values[second])})"
         for first, second in zip(earlier, later, strict=True)
     ]

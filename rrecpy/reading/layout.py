@@ -1,4 +1,4 @@
-"""Whether a table is long or wide. The first of `_RULES` that applies decides; docs/input.md lists them."""
+"""Whether a table is long or wide. The first rule that applies decides; docs/input.md lists them by number."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.reading.names import FEW_COLUMNS, ROLES, USUAL_TOP_RATING, is_id, is_row_label, role_of, role_of_series
-from rrecpy.reading.numbers import is_text, rough_numbers
+from rrecpy.reading.numbers import is_text, to_numbers
 from rrecpy.reading.options import Options
 from rrecpy.reading.table import Table
 from rrecpy.reading.timestamps import looks_like_times
@@ -20,11 +20,10 @@ _ASK = "ask"
 
 def infer_layout(table: Table, options: Options) -> str:
     """The layout that names or content show, or an error that asks for `layout=`."""
-    if options.columns or _named_as_long(table):
+    if options.columns or _named_as_long(table):  # Rule 1
         return "long"
     numbers = _numbers(table)
-    layout = _first_verdict(table, numbers, options)
-    if layout == _ASK:
+    if (layout := _by_rules(table, numbers, options)) == _ASK:
         lists = table.written and table.names is None and _whole(numbers).all()
         raise ValueError(
             f"Cannot tell whether these {len(table.columns)} columns are a long table or a matrix. Pass "
@@ -38,8 +37,38 @@ def infer_layout(table: Table, options: Options) -> str:
     return "wide_items" if layout == "wide" and items_in_rows else layout
 
 
+def _by_rules(table: Table, numbers: Array, options: Options) -> str:
+    width, across = len(table.columns), role_of_series(list(map(table.name, table.columns[:_JUDGED_COLUMNS])))
+    # Rule 2: names such as item1, item2, item3, or the named axis of a pivot.
+    if across or (width > 1 and getattr(table.names, "name", None) is not None):
+        return "wide_items" if across == "user" else "wide"
+    # Rule 3: a matrix holds no text.
+    if any(map(is_text, numbers.T[1:])):
+        return _as_records(table, numbers)
+    # Rule 4: an index of labels.
+    if _has_labelled_index(table):
+        return "wide" if width == 1 or _matrix_like(numbers, options) else _ASK
+    # Rule 5: an unnamed first column labels a matrix, or numbers the rows of a saved table.
+    if width > 2 and table.names is not None and not table.name(table.columns[0]):
+        rest, numbered = replace(table, cells=table.cells[table.columns[1:]]), not is_text(numbers[:, 0])
+        if _matrix_like(numbers[:, 1:], options):
+            return _ASK if numbered and width in (4, 5) and _counts_up(rest) else "wide"
+        return _by_rules(rest, numbers[:, 1:], options) if numbered else _ASK
+    # Rule 6: ids in the first column, beside like columns.
+    labelled = has_row_labels(table)
+    if width > 1 and labelled and _matrix_like(numbers[:, 1:], options):
+        return _beside_labels(table, numbers)
+    # Rule 7: unlike columns are records.
+    if width == 1 or labelled or not _matrix_like(numbers, options):
+        return _as_records(table, numbers)
+    # Rule 8: five or more like columns are a matrix.
+    if width > 4:
+        return _ASK if _like_lists(table, numbers) else "wide"
+    return _few_like_columns(table, numbers, options)  # Rule 9
+
+
 def _named_as_long(table: Table) -> bool:
-    """Rule 1: usual names for the user and the item or, among few columns, for the rating or any two roles."""
+    """Whether usual names mark the user and the item or, among few columns, the rating or any two roles."""
     names = [table.name(column) for column in table.columns]
     # Among a pivot's many titles, some will read like Player or Game; among items a to z, like u, i and r.
     if len(names) > _JUDGED_COLUMNS and (_has_labelled_index(table) or table.cells.iloc[:, 0].is_unique):
@@ -54,42 +83,8 @@ def _named_as_long(table: Table) -> bool:
     return not could_be_matrix or bool((np.abs(_numbers(table)) > USUAL_TOP_RATING).any())
 
 
-def _named_as_matrix(table: Table, numbers: Array, options: Options) -> str | None:
-    """Rule 2: names such as item1, item2, item3, or the named axis of a pivot."""
-    across = role_of_series([table.name(column) for column in table.columns[:_JUDGED_COLUMNS]])
-    if across or getattr(table.names, "name", None) is not None:
-        return "wide_items" if across == "user" else "wide"
-    return None
-
-
-def _text_after_first_column(table: Table, numbers: Array, options: Options) -> str | None:
-    """Rule 3: a matrix holds no text."""
-    return _as_records(table, numbers) if any(map(is_text, numbers.T[1:])) else None
-
-
-def _labelled_index(table: Table, numbers: Array, options: Options) -> str | None:
-    """Rule 4: an index of labels beside like columns. A single column can be nothing else."""
-    if _has_labelled_index(table):
-        return "wide" if len(table.columns) == 1 or _matrix_like(numbers, options) else _ASK
-    return "long" if len(table.columns) == 1 else None
-
-
-def _empty_corner(table: Table, numbers: Array, options: Options) -> str | None:
-    """Rule 5: an unnamed first column labels a matrix, or numbers the rows of a saved table."""
-    if len(table.columns) < 3 or table.names is None or table.name(table.columns[0]):
-        return None
-    rest, numbered = replace(table, cells=table.cells[table.columns[1:]]), not is_text(numbers[:, 0])
-    if _matrix_like(numbers[:, 1:], options):
-        return _ASK if numbered and len(rest.columns) in (3, 4) and _counts_up(rest) else "wide"
-    return _first_verdict(rest, numbers[:, 1:], options) if numbered else _ASK
-
-
-def _ids_in_first_column(table: Table, numbers: Array, options: Options) -> str | None:
-    """Rule 6: ids beside like columns are a matrix, unless the second column could hold items."""
-    if not has_row_labels(table):
-        return None
-    if not _matrix_like(numbers[:, 1:], options):
-        return _as_records(table, numbers)
+def _beside_labels(table: Table, numbers: Array) -> str:
+    """A matrix, unless the second column could hold items."""
     width, labels, bare = len(table.columns), table.cells.iloc[:, 0].dropna(), table.records and table.names is None
     if not _whole(numbers[:, 1]).all():
         return "wide" if width > 4 or labels.is_unique else _ASK
@@ -100,17 +95,8 @@ def _ids_in_first_column(table: Table, numbers: Array, options: Options) -> str 
     return "wide" if width == 4 and table.names is not None else _ASK
 
 
-def _unlike_or_many_columns(table: Table, numbers: Array, options: Options) -> str | None:
-    """Rule 7: unlike columns are records, and five or more like ones are a matrix."""
-    if not _matrix_like(numbers, options):
-        return _as_records(table, numbers)
-    if len(table.columns) > 4:
-        return _ASK if _like_lists(table, numbers) else "wide"
-    return None
-
-
 def _few_like_columns(table: Table, numbers: Array, options: Options) -> str:
-    """Rule 8: up to four columns of small numbers, a matrix of few items or a long table of few ids."""
+    """Up to four columns of small numbers: a matrix of few items or a long table of few ids."""
     width, ids, bare = len(table.columns), numbers[:, :2], table.records and table.names is None
     if not _whole(ids).all():
         # A long table that lacks an id or two must not pass for a matrix.
@@ -142,21 +128,6 @@ def _zeros_as_gaps(numbers: Array, options: Options) -> bool:
     return bool(unlike_ids and strewn and np.nanmax(numbers[:, 2:]) > 1 and ids.max() <= (options.maximum or 5))
 
 
-_RULES = (
-    _named_as_matrix,
-    _text_after_first_column,
-    _labelled_index,
-    _empty_corner,
-    _ids_in_first_column,
-    _unlike_or_many_columns,
-    _few_like_columns,
-)
-
-
-def _first_verdict(table: Table, numbers: Array, options: Options) -> str:
-    return next(verdict for rule in _RULES if (verdict := rule(table, numbers, options)))
-
-
 def _as_records(table: Table, numbers: Array) -> str:
     """Long, unless further columns make it doubtful that the third is the rating."""
     if len(table.columns) <= 4:
@@ -172,7 +143,7 @@ def with_labels_first(table: Table) -> Table:
         return table
     # An item may be called Player too, but its ratings have gaps or repeats.
     labels = table.cells[named[0]].dropna()
-    are_ids = is_text(rough_numbers(labels)) or (labels.is_unique and 2 * len(labels) > len(table.cells))
+    are_ids = is_text(to_numbers(labels)) or (labels.is_unique and 2 * len(labels) > len(table.cells))
     if _has_labelled_index(table) or has_row_labels(table) or len(table.name(named[0])) == 1 or not are_ids:
         return table
     return replace(table, cells=table.cells[named + [c for c in table.columns if c != named[0]]])
@@ -200,9 +171,7 @@ def _has_labelled_index(table: Table) -> bool:
 
 
 def _numbers(table: Table) -> Array:
-    numbers = np.column_stack(
-        [rough_numbers(cells) for _, cells in table.sample(table.columns[:_JUDGED_COLUMNS]).items()]
-    )
+    numbers = np.column_stack([to_numbers(cells) for _, cells in table.sample(table.columns[:_JUDGED_COLUMNS]).items()])
     filled = ~np.isnan(numbers).all(axis=1)
     return numbers[filled] if table.written and filled.any() else numbers
 
@@ -228,13 +197,12 @@ def _one_scale(numbers: Array, options: Options) -> bool:
 
 def _like_lists(table: Table, numbers: Array) -> bool:
     """Whether a file's rows could be equally long lists of ids: whole numbers, not one twice, above the scale."""
-    items = np.sort(numbers[:, 1:])
-    distinct = table.written and table.names is None and _whole(numbers).all() and np.diff(items).all()
-    return bool(distinct and items.max() > USUAL_TOP_RATING)
+    bare = table.written and table.names is None and _whole(numbers).all()
+    return bool(bare and np.diff(np.sort(numbers[:, 1:])).all() and numbers[:, 1:].max() > USUAL_TOP_RATING)
 
 
 def _counts_up(table: Table) -> bool:
     """Whether the first two columns number users and items from 0 or 1, with each pair once."""
-    pairs = pd.DataFrame({side: rough_numbers(table.cells.iloc[:, side]) for side in (0, 1)})
+    pairs = pd.DataFrame({side: to_numbers(table.cells.iloc[:, side]) for side in (0, 1)})
     gapless = all(ids.min() <= 1 and ids.max() - ids.min() + 1 == ids.nunique() for _, ids in pairs.items())
     return gapless and (not pairs[0].is_unique or pairs[0].hasnans) and not pairs.dropna().duplicated().any()

@@ -3,9 +3,9 @@
 import os
 import sys
 import zipfile
+from collections import namedtuple
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from rrecpy.data.ratings import Ratings
 from rrecpy.reading.read import read_ratings
@@ -19,14 +19,8 @@ TERMS = (
 )
 
 
-class Archive(NamedTuple):
-    """One edition: where its ratings lie in the zip, its rating step, and the zip's SHA-256."""
-
-    member: str
-    step: float
-    sha256: str
-
-
+# Where the ratings lie in an edition's zip, their step, and the zip's SHA-256.
+Archive = namedtuple("Archive", "member step sha256")
 ARCHIVES = {
     "100k": Archive("ml-100k/u.data", 1, "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229"),
     "1m": Archive("ml-1m/ratings.dat", 1, "a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20"),
@@ -66,9 +60,10 @@ def load_movielens(name: str = "100k", path: str | os.PathLike[str] | None = Non
     name = one_of("name", str(name).lower().removeprefix("ml").lstrip("-_"), ARCHIVES)
     archive = ARCHIVES[name]
     source = _download(name) if path is None else _own_copy(Path(path).expanduser(), name)
-    member = archive.member if zipfile.is_zipfile(source) else None
-    if member is not None:
-        _check_edition(source, member)
+    if member := archive.member if zipfile.is_zipfile(source) else None:
+        with zipfile.ZipFile(source) as opened:
+            if member not in (files := opened.namelist()):
+                raise ValueError(f"{source.name} holds {files[:2]} and no {member}. Give its edition as name=.")
     data = read_ratings(source, member=member, minimum=archive.step, maximum=5, precision=archive.step)
     return replace(data, notes=(*data.notes, TERMS))
 
@@ -78,17 +73,8 @@ def _own_copy(path: Path, name: str) -> Path:
     for candidate in (path, path / member, path / member.name, path / f"ml-{name}.zip"):
         if candidate.is_file():
             return candidate
-    raise FileNotFoundError(
-        f"Found neither ml-{name}.zip nor {member.name} at {path}. Check name= and path=, or get the "
-        f"archive from {SOURCE}ml-{name}.zip."
-    )
-
-
-def _check_edition(source: Path, member: str) -> None:
-    with zipfile.ZipFile(source) as archive:
-        files = archive.namelist()
-    if member not in files:
-        raise ValueError(f"{source.name} holds {files[:2]} and no {member}. Give its edition as name=.")
+    remedy = f"Check name= and path=, or get the archive from {SOURCE}ml-{name}.zip."
+    raise FileNotFoundError(f"Found neither ml-{name}.zip nor {member.name} at {path}. {remedy}")
 
 
 def _download(name: str) -> Path:
@@ -105,7 +91,5 @@ def _download(name: str) -> Path:
     except OSError as error:
         raise OSError(f"Could not download {file} to {cache} ({type(error).__name__}). {remedy}") from error
     except ValueError as error:
-        raise ValueError(
-            f"The download of {file} does not have the expected checksum: it is damaged, or GroupLens has "
-            f"published a new edition. {remedy}"
-        ) from error
+        cause = "it is damaged, or GroupLens has published a new edition"
+        raise ValueError(f"The download of {file} does not have the expected checksum: {cause}. {remedy}") from error

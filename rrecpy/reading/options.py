@@ -49,6 +49,8 @@ class Options:
                 setattr(self, name, one_of(name, value, _CHOICES[name]))
             elif value is not None and name in ("minimum", "maximum", "precision", "positive_threshold"):
                 setattr(self, name, number(name, value, 0 if name == "precision" else -np.inf))
+            elif name == "header" and not isinstance(value, bool | None):
+                raise ValueError(f"header must be True (names come first) or False, not {value!r}. Titles are skipped.")
             elif name in ("binary", "ordered", "drop_incomplete") and value not in (True, False):
                 raise ValueError(f"{name} must be True or False, not {value!r}.")
         marks = self.missing if isinstance(self.missing, list | tuple | set | np.ndarray) else [self.missing]
@@ -56,17 +58,13 @@ class Options:
         if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
             raise ValueError(f"minimum ({self.minimum:g}) must be below maximum ({self.maximum:g}).")
         if self.positive_threshold is not None and not self.binary:
-            raise ValueError(
-                "positive_threshold makes data binary, so it needs binary=True. To keep the ratings and "
-                "judge lists by a threshold, pass it to eval_rec instead."
-            )
+            remedy = "To keep the ratings and judge lists by a threshold, pass it to eval_rec instead."
+            raise ValueError(f"positive_threshold makes data binary, so it needs binary=True. {remedy}")
         label = {"wide": "user", "wide_items": "item"}.get(self.layout or "")
         if label and (extra := set(self.columns) - {label}):
             raise ValueError(f"{min(extra)}= names a column of a long table, but layout is {self.layout!r}.")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
-        if not isinstance(self.header, bool | None):
-            raise ValueError(f"header must be True or False, not {self.header!r}. Titles are skipped anyway.")
         if self.sep is not None and (not isinstance(self.sep, str) or not self.sep.strip('"\r\n')):
             raise ValueError(f"sep must be the text between two values, such as ';', not {self.sep!r}.")
 

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from rrecpy.data.ids import encode
@@ -11,10 +12,10 @@ from rrecpy.data.ratings import Ratings
 from rrecpy.reading.define import define_data, from_input, keywords
 from rrecpy.reading.files.formats import parse_file
 from rrecpy.reading.names import role_of
-from rrecpy.reading.numbers import refuse
+from rrecpy.reading.numbers import refuse, to_numbers
 from rrecpy.reading.options import Options
 from rrecpy.reading.roles import find_roles
-from rrecpy.reading.table import Sparse, Table
+from rrecpy.reading.table import Sparse, Table, blank
 from rrecpy.runtime.checks import naming_mistakes, refuse_unknown
 
 
@@ -98,24 +99,28 @@ def read_candidates(path: str | os.PathLike[str] | IO[Any]) -> pd.DataFrame:
     2     0   174
     """
     table = _table(parse_file(path, Options(), candidates=True))
-    return pd.DataFrame({role: _ids(table, at, role) for role, at in find_roles(table, {}, ("user", "item")).items()})
+    roles = find_roles(table, {}, ("user", "item"))
+    return pd.DataFrame({role: _column(table, column, role) for role, column in roles.items()})
 
 
 def read_table(path: str | os.PathLike[str] | IO[Any]) -> pd.DataFrame:
-    """A table under its own header, with user and item ids as `read_ratings` would give them."""
+    """A table under its own header, with ids and numbers as `read_ratings` would give them."""
     table = _table(parse_file(path, Options(header=True)))
-    roles = {column: role_of(table.name(column)) for column in table.columns}
-    columns = {at: _ids(table, at, role) if role in ("user", "item") else table.cells[at] for at, role in roles.items()}
+    columns = {column: _column(table, column, role_of(table.name(column))) for column in table.columns}
     return pd.DataFrame(columns).set_axis(list(map(table.name, table.columns)), axis=1)
 
 
 def _table(found: Table | Sparse) -> Table:
     if isinstance(found, Sparse):
         raise ValueError("The file holds a sparse matrix. Give a table with a user and an item in each row.")
-    return found.trimmed()
+    return found.trimmed().where(~found.cells.apply(blank).all(axis=1).to_numpy())
 
 
-def _ids(table: Table, column: int, role: str) -> pd.Index:
+def _column(table: Table, column: int, role: str | None) -> Any:
+    cells = table.cells[column]
+    if role not in ("user", "item"):
+        is_numeric = cells.dtype.kind == "O" and not np.isinf(to_numbers(cells)).any()
+        return to_numbers(cells, Options()) if is_numeric else cells.array
     positions, ids = encode(table.id_cells([column])[0], role, table.written)
     refuse(positions < 0, f"Some rows have no {role} id", table.at, "Fill them in.")
     return ids.take(positions)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.reading.names import ROLES, is_id, is_other, is_row_label, marks_a_log, ranked_role, role_of
-from rrecpy.reading.numbers import is_text, rough_numbers
+from rrecpy.reading.numbers import is_text, to_numbers
 from rrecpy.reading.table import Table, as_table
-from rrecpy.reading.timestamps import are_iso_dates, looks_like_times
+from rrecpy.reading.timestamps import ISO_DATE, looks_like_times
 from rrecpy.runtime.checks import plain, suggestion
 
 # In fewer rows than this, small numbers may just be times counted from 1.
@@ -37,27 +37,21 @@ def find_roles(table: Table, chosen: Mapping[str, Any], wanted: Sequence[str] = 
 def find_column(table: Table, role: str, key: Any) -> int:
     """The column that a name or a position refers to."""
     is_position = isinstance(key, Integral) and not isinstance(key, bool)
-    if is_position and key in table.columns:
-        return int(key)
-    if is_position and -len(table.columns) <= key < 0:
-        return table.columns[key]
+    if is_position and (key in table.columns or -len(table.columns) <= key < 0):
+        return int(key) if key >= 0 else table.columns[key]
     for spelling in (str.strip, plain) if isinstance(key, str) else ():
         found = [column for column in table.columns if spelling(table.name(column)) == spelling(key)]
         if len(found) == 1:
             return found[0]
     hint = suggestion(str(key), map(table.name, table.columns))
-    raise ValueError(
-        f"{role}={key!r} does not pick out one column.{hint} Give a name, or a position counting from 0. "
-        f"The columns: {table.listed(table.columns)}."
-    )
+    remedy = f"Give a name, or a position counting from 0. The columns: {table.listed(table.columns)}."
+    raise ValueError(f"{role}={key!r} does not pick out one column.{hint} {remedy}")
 
 
 def _ask(table: Table, role: str, columns: list[int]) -> ValueError:
     none = f", or {role}=False if there is none" if role in ("rating", "timestamp") else ""
-    return ValueError(
-        f"Cannot tell which column holds the {role}: {table.listed(columns)}. "
-        f"Pass {role}= with its name or position{none}."
-    )
+    remedy = f"Pass {role}= with its name or position{none}."
+    return ValueError(f"Cannot tell which column holds the {role}: {table.listed(columns)}. {remedy}")
 
 
 def _by_name(table: Table, role: str, taken: Mapping[str, int], needed: bool) -> int | None:
@@ -71,14 +65,8 @@ def _by_name(table: Table, role: str, taken: Mapping[str, int], needed: bool) ->
 
 def _spare(table: Table, roles: Mapping[str, int]) -> list[int]:
     """The columns that could still play a role."""
-    spare = [
-        column
-        for column in table.columns
-        if column not in roles.values()
-        and role_of(table.name(column)) is None
-        and not is_other(table.name(column))
-        and not table.is_blank(column)
-    ]
+    free = [column for column in table.columns if column not in roles.values() and not table.is_blank(column)]
+    spare = [column for column in free if not role_of(table.name(column)) and not is_other(table.name(column))]
     # A saved frame's row numbers come first. With too few other columns, "id" or "name" is the user.
     needed = len({"user", "item", "rating"} - set(roles)) if "user" not in roles else 0
     first = table.columns[0]
@@ -94,10 +82,8 @@ def _spare(table: Table, roles: Mapping[str, int]) -> list[int]:
 def _place_ids(table: Table, roles: dict[str, int], spare: list[int]) -> None:
     lacking = [role for role in ("user", "item") if role not in roles]
     if len(spare) < len(lacking):
-        raise ValueError(
-            f"A long table needs a user and an item column, but there is no {lacking[-1]} among "
-            f"{table.listed(table.columns)}. Name them with user= and item=, or pass layout='wide'."
-        )
+        remedy = "A long table needs both: name them with user= and item=, or pass layout='wide'."
+        raise ValueError(f"Found no {lacking[-1]} column among {table.listed(table.columns)}. {remedy}")
     named_ids = [column for column in spare if is_id(table.name(column))]
     candidates = named_ids if len(named_ids) == len(lacking) else spare
     order = sorted([*roles.values(), *spare])
@@ -106,11 +92,9 @@ def _place_ids(table: Table, roles: dict[str, int], spare: list[int]) -> None:
     if lacking and table.names is not None and not only_choice and not in_usual_order:
         raise _ask(table, lacking[0], spare)
     for role, column in zip(lacking, list(candidates), strict=False):
-        if are_iso_dates(table.sample([column])[column]):
-            raise ValueError(
-                f"By its place {table.title(column)} would hold the {role}s, but it holds dates. Give the "
-                "columns' names or positions as user=, item=, timestamp= and rating= (False if there is none)."
-            )
+        if len(table.cells) and all(ISO_DATE.match(str(cell)) for cell in table.sample([column])[column]):
+            remedy = "Give the columns as user=, item=, timestamp= and rating= (False if there is none)."
+            raise ValueError(f"By its place {table.title(column)} would hold the {role}s, but it holds dates. {remedy}")
         roles[role] = column
         spare.remove(column)
 
@@ -123,26 +107,26 @@ def _place_rating(table: Table, roles: dict[str, int], spare: list[int]) -> None
         sample = table.sample(spare)
         others = [c for c in spare if not is_id(table.name(c)) and not looks_like_times(sample[c])]
         if others:
-            raise _ask(table, "rating", [c for c in others if not is_text(rough_numbers(sample[c]))] or others)
-    elif _rating_may_be_later(table, spare):
+            raise _ask(table, "rating", [c for c in others if not is_text(to_numbers(sample[c]))] or others)
+    elif len(spare) > 1 and len(table.cells) >= _TELLING_ROWS and _rating_may_be_later(table, spare):
         raise _ask(table, "rating", spare[:2])
     elif spare:
         roles["rating"] = spare.pop(0)
 
 
 def _rating_may_be_later(table: Table, spare: list[int]) -> bool:
-    """Whether the next column looks like ids, such as of categories, and only the one after it like stars."""
-    if len(spare) < 2 or len(table.cells) < _TELLING_ROWS:
-        return False
-    first, second = (rough_numbers(cells) for _, cells in table.sample(spare[:2]).items())
-    return bool((first > 10).any() and (first == np.floor(first)).all() and ((second >= 0) & (second <= 5)).all())
+    """Whether the next column looks like ids, such as of categories, and the one after it like stars or actions."""
+    first, second = (to_numbers(cells) for _, cells in table.sample(spare[:2]).items())
+    in_log = len(spare) > 2 and is_text(second) and not looks_like_times(table.sample(spare)[spare[1]])
+    later = in_log or ((second >= 0) & (second <= 5)).all()
+    return bool((first > 10).any() and (first == np.floor(first)).all() and later)
 
 
 def _place_timestamp(table: Table, roles: dict[str, int], spare: list[int]) -> None:
     sample = table.sample(spare)
     times = [c for c in spare if not is_id(table.name(c)) and looks_like_times(sample[c])]
     if table.names is None and not times and spare == table.columns[3:] and len(spare) == 1:
-        times = spare if np.isfinite(rough_numbers(sample[spare[0]])).all() else []
+        times = spare if np.isfinite(to_numbers(sample[spare[0]])).all() else []
     if len(times) == 1:
         roles["timestamp"] = times[0]
 

@@ -16,12 +16,9 @@ def sort_pairs(users: Array, items: Array, user_count: int, item_count: int) -> 
     """
     size = len(users)
     place_bits, item_bits = size.bit_length(), (item_count - 1).bit_length()
-    if user_count.bit_length() + item_bits + place_bits > KEY_BITS and item_bits:
-        # A pair does not fit: two stable sorts, by item and then by user, come to the same.
-        nothing = np.zeros(size, np.int32)
-        by_item = sort_pairs(items, nothing, item_count, 1)[0]
-        by_user, _, starts = sort_pairs(users[by_item], nothing, user_count, 1)
-        return by_item[by_user], items[by_item[by_user]], starts
+    if user_count.bit_length() + item_bits + place_bits > KEY_BITS:
+        order = np.lexsort((items, users))  # A pair does not fit.
+        return order, items[order], np.searchsorted(users[order], np.arange(user_count + 1))
     keys, sorted_items = np.empty(size, np.int64), np.empty(size, np.uint32)
 
     def pack(block: slice) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.reading.names import USUAL_TOP_RATING, is_id, is_other, role_of
-from rrecpy.reading.numbers import is_text, rough_numbers
+from rrecpy.reading.numbers import is_text, to_numbers
 from rrecpy.reading.options import Options
 from rrecpy.reading.roles import find_column
 from rrecpy.reading.table import Table, blank
@@ -36,9 +36,8 @@ def survey_matrix(table: Table, options: Options) -> Table | None:
     cells = pd.concat([users if label is None else table.id_cells([label])[0], table.cells[list(items)]], axis=1)
     names = pd.Index(["response" if label is None else table.name(label), *items.values()])
     note = f"Survey; ignored {table.listed([c for c in table.columns if c != label and c not in items], 5)}."
-    return replace(
-        table, cells=cells.set_axis(range(len(names)), axis=1), names=names, exact=None, notes=(*table.notes, note)
-    )
+    cells.columns = pd.RangeIndex(len(names))
+    return replace(table, cells=cells, names=names, exact=None, notes=(*table.notes, note))
 
 
 def _items(table: Table, columns: list[int], options: Options) -> dict[int, str]:
@@ -50,11 +49,9 @@ def _items(table: Table, columns: list[int], options: Options) -> dict[int, str]
     roles = [role_of(table.name(column)) for column in table.columns]
     if "rating" in roles or {"user", "item"} <= set(roles):
         return {}
-    tops = {}
-    for column, cells in table.sample(
-        [c for c in columns if not is_id(table.name(c)) and not is_other(table.name(c))]
-    ).items():
-        numbers = rough_numbers(cells)
+    tops, questions = {}, [c for c in columns if not is_id(table.name(c)) and not is_other(table.name(c))]
+    for column, cells in table.sample(questions).items():
+        numbers = to_numbers(cells)
         if np.isfinite(numbers).any() or not (is_text(numbers) or _RESPONDENT.search(table.name(column))):
             tops[column] = np.max(numbers, initial=0, where=np.isfinite(numbers) & ~options.is_missing(numbers))
     items = {c: table.name(c) for c, top in tops.items() if top <= max(USUAL_TOP_RATING, options.maximum or 0)}

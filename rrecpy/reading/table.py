@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -53,6 +52,12 @@ class Table:
         """Where a row is, as part of a sentence."""
         return f"at {self.locate(row)}"
 
+    def where(self, keep: Array) -> "Table":
+        """The rows to `keep`, which messages still find in the input."""
+        rows = np.flatnonzero(keep)
+        kept = replace(self, cells=self.cells.iloc[rows], locate=lambda row: self.locate(int(rows[row])))
+        return replace(kept, exact=lambda columns: [ids.iloc[rows] for ids in self.id_cells(columns)])
+
     def id_cells(self, columns: list[int]) -> list[pd.Series]:
         """The columns as they must be to serve as ids."""
         return [self.cells[column] for column in columns] if self.exact is None else self.exact(columns)
@@ -69,10 +74,9 @@ class Table:
     def trimmed(self) -> "Table":
         """Without the empty margins that spreadsheets and trailing separators leave."""
         columns = self.columns
-        while self.written and columns and self.is_blank(columns[-1]):
-            columns.pop()
-        while self.written and columns and self.is_blank(columns[0]):
-            columns.pop(0)
+        for end in (-1, 0):
+            while self.written and columns and self.is_blank(columns[end]):
+                columns.pop(end)
         return self if columns == self.columns else replace(self, cells=self.cells[columns])
 
 
@@ -109,18 +113,16 @@ def as_table(data: Any) -> Table:
         if len(varying) > 1:
             raise ValueError("The columns have several levels. Select those of the ratings first.")
         names = names.get_level_values(varying[0] if varying else -1)
+    records = isinstance(data, list | tuple) and all(isinstance(row, tuple) for row in data[:1])
     cells = frame.copy(deep=False)
     cells.columns = pd.RangeIndex(frame.shape[1])
-    records = isinstance(data, list | tuple) and all(isinstance(row, tuple) for row in data[:1])
     return Table(cells, names, records=records)
 
 
 def _as_frame(data: Any) -> pd.DataFrame:
     library = type(data).__module__.partition(".")[0]
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, pd.Series):
-        return data.to_frame()
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return pd.DataFrame(data, copy=False)
     if library == "polars" and hasattr(data, "lazy"):
         return pd.DataFrame({column.name: _from_polars(column) for column in data.lazy().collect()})
     if library == "pyarrow" and hasattr(data, "schema"):
@@ -129,22 +131,17 @@ def _as_frame(data: Any) -> pd.DataFrame:
     if library == "xarray":
         labels = [data.indexes.get(axis) for axis in data.dims]
         return pd.DataFrame(data.to_numpy(), *(axis if axis is None else axis.rename(None) for axis in labels))
-    if isinstance(data, np.ndarray):
-        if data.ndim != (1 if data.dtype.names else 2):
-            raise ValueError(f"An array of ratings needs two dimensions; this one has shape {data.shape}.")
-        return pd.DataFrame(data)
+    if isinstance(data, np.ndarray) and data.ndim != (1 if data.dtype.names else 2):
+        raise ValueError(f"An array of ratings needs two dimensions; this one has shape {data.shape}.")
     if isinstance(data, Mapping) and any(isinstance(row, Mapping) for row in data.values()):
         return pd.DataFrame.from_dict(dict(data), orient="index").rename_axis("user")
-    if isinstance(data, Mapping | list | tuple):
-        try:
-            return pd.DataFrame(data)
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"This {type(data).__name__} is not a table ({error}). Give equally long columns by name, "
-                "{user: {item: rating}}, or a list of (user, item) or (user, item, rating)."
-            ) from None
-    hint = "To read a file, call read_ratings." if isinstance(data, str | PathLike) or hasattr(data, "read") else ""
-    raise TypeError(f"Expected a table, an array or a sparse matrix, not {type(data).__name__}. {hint}".rstrip())
+    if not isinstance(data, Mapping | list | tuple | np.ndarray):
+        raise TypeError(f"Expected a table or a matrix, not {type(data).__name__}. To read a file, call read_ratings.")
+    try:
+        return pd.DataFrame(data)
+    except (TypeError, ValueError) as error:
+        forms = "equally long columns by name, {user: {item: rating}}, or a list of (user, item), rated or not"
+        raise ValueError(f"This {type(data).__name__} is not a table ({error}). Give {forms}.") from None
 
 
 def _from_polars(column: Any) -> Any:
@@ -162,6 +159,4 @@ def _with_ids_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
     levels = [name for name in frame.index.names if role_of(name) not in {None, *in_columns}]
     if levels and {"user", "item"} <= in_columns | set(map(role_of, levels)):
         return frame.reset_index(levels)
-    if frame.index.nlevels > 1 and not {"user", "item"} <= in_columns:
-        return frame.reset_index()
-    return frame
+    return frame.reset_index() if frame.index.nlevels > 1 and not {"user", "item"} <= in_columns else frame

@@ -1,63 +1,65 @@
 """The entries of a matrix, dense or sparse, and what its zeros mean."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rrecpy.data.ids import encode, made_distinct
-from rrecpy.reading.entries import Entries
+from rrecpy.reading.entries import Entries, surviving
 from rrecpy.reading.layout import has_row_labels
-from rrecpy.reading.numbers import counted, refuse, rough_numbers, shown, to_numbers
+from rrecpy.reading.numbers import counted, refuse, shown, to_numbers
 from rrecpy.reading.options import Options
 from rrecpy.reading.roles import find_column
 from rrecpy.reading.table import Sparse, Table
 from rrecpy.runtime.values import Array
 
 _TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
-_LONGEST_AXIS = 50_000_000
-_NOT_NUMBERS = "The matrix includes text or infinity"
+_LONGEST_SIDE = 50_000_000
 
 
 def wide_entries(table: Table, layout: str, options: Options) -> Entries:
     """The rated cells of a dense matrix, with its rows and columns in their own order."""
     row_role, column_role = ("item", "user") if layout == "wide_items" else ("user", "item")
-    if row_role in options.columns:
-        label_column = find_column(table, row_role, options.columns[row_role])
+    label = table.columns[0] if has_row_labels(table) else None
+    label = find_column(table, row_role, options.columns[row_role]) if options.columns else label
+    columns = [column for column in table.columns if column != label]
+    labelled = "" if label is None else f", labelled by {table.title(label)}"
+    cells, notes = table.cells[columns], [*table.notes, f"Matrix with {row_role}s in rows{labelled}."]
+    if all(dtype.kind in "biuf" for dtype in set(cells.dtypes)):
+        matrix = cells.to_numpy(np.float64, na_value=np.nan)
     else:
-        label_column = table.columns[0] if has_row_labels(table) else -1
-    columns = [column for column in table.columns if column != label_column]
-    matrix = _matrix(table, columns, options)
-    labelled = f", labelled by {table.title(label_column)}" if label_column >= 0 else ""
-    notes = [*table.notes, f"Matrix with {row_role}s in rows{labelled}."]
+        matrix = to_numbers(pd.Series(cells.to_numpy(object).ravel(), dtype=object), options).reshape(cells.shape)
     if table.names is None and _starts_with_counts(matrix, options):
         matrix, columns = matrix[:, 1:], columns[1:]
         notes.append("Ignored the first column, which counts the ratings in each row.")
 
-    rows: Array = np.arange(len(matrix))
-    row_labels: Any = table.cells.index
-    if label_column >= 0:
-        row_labels = table.id_cells([label_column])[0]
-        rows = np.flatnonzero((encode(row_labels, row_role, table.written)[0] >= 0) | ~np.isnan(matrix).all(1))
-        matrix, row_labels = matrix[rows], row_labels.iloc[rows]
+    row_labels: Any = table.cells.index if label is None else table.id_cells([label])[0]
+    if label is not None:
+        used = (encode(row_labels, row_role, table.written)[0] >= 0) | ~np.isnan(matrix).all(1)
+        table, matrix, row_labels = table.where(used), matrix[used], row_labels[used]
     elif row_labels.equals(pd.RangeIndex(len(matrix))) and row_labels.name is None:
         row_labels = row_labels + table.first_id
     column_labels = pd.RangeIndex(len(columns)) + table.first_id if table.names is None else table.names[columns]
-    row_ids = _axis(row_labels, row_role, table.written, notes)
-    column_ids = _axis(column_labels, column_role, table.written, notes)
 
+    def describe(cell: int) -> str:
+        row, column = cell // len(columns), columns[cell % len(columns)]
+        return f"{shown(table.cells[column].iloc[row])} {table.at(row)}, {table.title(column)}"
+
+    remedy = "Correct them, name a mark for 'not rated' with missing=, or pass layout='long' for a long table."
+    refuse(np.isinf(matrix), "The matrix includes text or infinity", describe, remedy)
+    ids = _axis(row_labels, row_role, table.written, notes), _axis(column_labels, column_role, table.written, notes)
     rated = ~np.isnan(matrix)
     if _zero_is_unrated(matrix, rated, options) and (zeros := matrix == 0).any():
         rated &= ~zeros
         notes.append(f"Took 0 for 'not rated' in {counted(int(zeros.sum()), 'cell')}.")
+    rated[rated] = surviving(matrix[rated], {}, options, notes)
     down, across = np.nonzero(rated)
 
     def locate(entry: int) -> str:
-        return f"{table.locate(int(rows[down[entry]]))}, {table.title(columns[across[entry]])}"
+        return f"{table.locate(int(down[entry]))}, {table.title(columns[across[entry]])}"
 
-    entries = Entries(down, across, matrix[down, across], row_ids, column_ids, locate, notes=(*notes,))
-    return _finished(entries, layout, options)
+    return Entries(down, across, matrix[down, across], *ids, locate, notes).oriented(layout)
 
 
 def sparse_entries(sparse: Sparse, options: Options) -> Entries:
@@ -65,63 +67,29 @@ def sparse_entries(sparse: Sparse, options: Options) -> Entries:
     matrix, notes = sparse.matrix, [*sparse.notes, "Sparse matrix."]
     if options.layout == "long" or options.columns or matrix.ndim != 2:
         raise ValueError("A sparse matrix must have users and items on its two axes; it has no long layout.")
-    if max(matrix.shape) > max(_LONGEST_AXIS, matrix.nnz):
-        raise ValueError(
-            f"The matrix has shape {matrix.shape}; the limit is {_LONGEST_AXIS:,} a side. Give its entries as a long "
-            "table of user, item and rating, which needs no place for unused ids."
-        )
-    cells = matrix.tocoo()
+    if max(matrix.shape) > max(_LONGEST_SIDE, matrix.nnz):
+        remedy = "Give its entries as a long table, which needs no place for unused ids."
+        raise ValueError(f"The matrix has shape {matrix.shape}; the limit is {_LONGEST_SIDE:,} a side. {remedy}")
+    cells, place = matrix.tocoo(), "row {}, column {} (counting from 0)".format
     users, items = (
-        _axis(labels, "user or item", False, notes)
-        if np.size(labels) == size and labels is not None
-        else pd.Index(np.arange(size) + sparse.first_id)
+        _axis(labels, "id", False, notes) if np.shape(labels) == (size,) else pd.RangeIndex(size) + sparse.first_id
         for labels, size in zip(sparse.labels, cells.shape, strict=True)
     )
-
-    def locate(entry: int) -> str:
-        return f"row {cells.row[entry]}, column {cells.col[entry]} (counting from 0)"
-
-    values = rough_numbers(pd.Series(cells.data))
-    entries = Entries(cells.row, cells.col, values, users, items, locate, notes=(*notes,))
-    refuse(np.isinf(values), _NOT_NUMBERS, lambda entry: f"at {locate(entry)}", "Correct or remove them.")
-    entries = entries.dropping(np.isnan(values), "left empty")
+    values = to_numbers(pd.Series(cells.data))
     # Block formats pad with zeros that nobody stored.
-    if (options.minimum or 0) > 0 or matrix.format == "bsr":
-        entries = entries.dropping(entries.values == 0, "of 0, taken for 'not rated'")
-    return _finished(entries, options.layout or "wide", options)
-
-
-def _finished(entries: Entries, layout: str, options: Options) -> Entries:
-    entries = entries.dropping(options.is_missing(entries.values), "marked as missing")
-    if layout == "wide":
-        return entries
-    positions = {"user_positions": entries.item_positions, "item_positions": entries.user_positions}
-    return replace(entries, users=entries.items, items=entries.users, **positions)  # type: ignore[arg-type]
-
-
-def _matrix(table: Table, columns: list[int], options: Options) -> Array:
-    cells = table.cells[columns]
-    if all(dtype.kind in "biuf" for dtype in set(cells.dtypes)):
-        matrix = cells.to_numpy(np.float64, na_value=np.nan)
-    else:
-        flat = pd.Series(cells.to_numpy(object).ravel(), dtype=object)
-        matrix = to_numbers(flat, options.missing, options.decimal).reshape(cells.shape)
-
-    def describe(cell: int) -> str:
-        row, column = divmod(cell, len(columns))
-        return f"{shown(cells.iat[row, column])} at {table.locate(row)}, {table.title(columns[column])}"
-
-    remedy = "Correct them, name a mark for 'not rated' with missing=, or pass layout='long' for a long table."
-    refuse(np.isinf(matrix), _NOT_NUMBERS, describe, remedy)
-    return matrix
+    zeros = (values == 0) & ((options.minimum or 0) > 0 or matrix.format == "bsr")
+    keep = surviving(values, {"of 0, taken for 'not rated'": zeros}, options, notes)
+    down, across, values = cells.row[keep], cells.col[keep], values[keep]
+    entries = Entries(down, across, values, users, items, lambda entry: place(down[entry], across[entry]), notes)
+    refuse(np.isinf(values), "The matrix includes infinity", lambda at: f"at {entries.locate(at)}", "Correct them.")
+    return entries.oriented(options.layout)
 
 
 def _starts_with_counts(matrix: Array, options: Options) -> bool:
     """Whether the first column is the number of ratings in the rest of its row."""
     if len(matrix) < 3 or matrix.shape[1] < 2 or not matrix[:, 0].max() > 10:
         return False
-    rest = matrix[:, 1:]
-    return np.array_equal(matrix[:, 0], (~np.isnan(rest) & ~options.is_missing(rest)).sum(axis=1))
+    return np.array_equal(matrix[:, 0], (~np.isnan(matrix) & ~options.is_missing(matrix))[:, 1:].sum(axis=1))
 
 
 def _axis(labels: Any, what: str, written: bool, notes: list[str]) -> pd.Index:

@@ -13,17 +13,14 @@ R = TypeVar("R")
 BLOCK = 1 << 17
 
 
-def side_by_side(function: Callable[[T], R], tasks: Sequence[T], title: str = "") -> list[R]:
-    """`function` of each task, on every core. Only work with a title shows a progress bar."""
-    if len(tasks) == 1:
-        return [function(tasks[0])]
-    return run_tasks(function, tasks, title=title, n_jobs=None, progress=None if title else False)
+def side_by_side(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+    """`function` of each task, on every core."""
+    return [function(*tasks)] if len(tasks) == 1 else run_tasks(function, tasks, title="", n_jobs=None, progress=False)
 
 
-def in_blocks(function: Callable[[slice], R], size: int, block: int | None = None) -> list[R]:
+def in_blocks(function: Callable[[slice], R], size: int) -> list[R]:
     """`function` of each of the slices that cover `size` places."""
-    step = block or BLOCK
-    return side_by_side(function, [slice(at, min(at + step, size)) for at in range(0, max(size, 1), step)])
+    return side_by_side(function, [slice(at, min(at + BLOCK, size)) for at in range(0, max(size, 1), BLOCK)])
 
 
 def take(values: Array, positions: Array) -> Array:

@@ -1,11 +1,11 @@
 """Delimited text as a table, with ids kept as they were written."""
 
 import re
-import tempfile
 import warnings
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -35,12 +35,12 @@ def read_delimited(content: bytes, options: Options) -> Table:
     content = _with_standard_quotes(content, mark) if quoted else content
     top = head(content)
     split = list(islice(split_rows(top, mark), HEAD_ROWS))
-    start = find_start([cells for _, cells in split], options)
-    rows = [cells for _, cells in split[start.row :]]
+    start, names, notes = find_start([cells for _, cells in split], options)
+    rows = [cells for _, cells in split[start:]]
     if not any(map(any, rows)):
         raise ValueError(EMPTY)
-    skipped = split[start.row][0]
-    names = _with_corner(start.names, rows, top[skipped])
+    skipped = split[start][0]
+    names = _with_corner(names, rows, top[skipped])
     width, widest = usual_width(rows) if names is None else len(names), max(map(len, rows))
     body = memoryview(content)[len("".join(top[:skipped]).encode()) :]
 
@@ -71,22 +71,18 @@ def read_delimited(content: bytes, options: Options) -> Table:
     if any(any(row[width:]) for row in rows):
         raise _unsplittable(numbered_rows(), width)
     # Where semicolons separate, a point may be a thousands separator.
-    textual = {
-        column
-        for row in rows
-        for column, cell in enumerate(row)
-        if options.decimal == "," or not _PLAIN_NUMBER.fullmatch(cell) or (sep == ";" and GROUPED["."].fullmatch(cell))
-    }
+    grouped = {at for row in rows for at, cell in enumerate(row) if sep == ";" and GROUPED["."].fullmatch(cell)}
+    spelled = {at for row in rows for at, cell in enumerate(row) if not _PLAIN_NUMBER.fullmatch(cell)}
+    textual = set(range(widest)) if options.decimal == "," else grouped | spelled
     cells, header = parse(textual), None if names is None else pd.Index(names)
-    table = Table(cells, header, locate, written=True, records=True, exact=exact, notes=start.notes)
+    table = Table(cells, header, locate, written=True, records=True, exact=exact, notes=notes)
     return table
 
 
 def parse_csv(body: bytes | memoryview, width: int, types: dict[int, Any], **dialect: Any) -> pd.DataFrame:
     """Rows without a header, in which only an empty cell is missing."""
     # pandas uses every core only on a file, which it maps. Nobody can rewrite a private copy meanwhile.
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         (copy := Path(folder, "rows")).write_bytes(body)
         cells = {"names": range(width), "dtype": types or None, "keep_default_na": False, "na_values": [""]}
         return pd.read_csv(copy, **cells, **dialect, **_EXACT)

@@ -8,14 +8,13 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rrecpy.reading.files.archives import choose, require_within_limit, unpacked
 from rrecpy.reading.files.delimited import read_delimited
-from rrecpy.reading.files.lists import NCF_LINE, are_adjacency_lists, read_lists
+from rrecpy.reading.files.lists import NCF_PAIR, are_adjacency_lists, read_lists
 from rrecpy.reading.files.matrices import read_matrix_market, read_npz, read_r
 from rrecpy.reading.files.records import read_json, read_netflix, with_amazon_names
 from rrecpy.reading.files.text import as_utf8, head
@@ -24,23 +23,10 @@ from rrecpy.reading.options import Options
 from rrecpy.reading.table import Sparse, Table, as_table
 from rrecpy.runtime.checks import import_extra
 
-_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh\d1AY": bz2.open,
-    rb"\xfd7zXZ": lzma.open,
-}
+_OPENERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
 _R_STARTS = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0", b"A\n2\n", b"A\n3\n")
-_TEXT_STARTS = {
-    "matrix_market": rb"%%MatrixMarket",
-    "jsonl": rb"\s*(\[\s*)?{\s*[\"']",
-    "netflix": rb"\s*\d+: *\r?\n\s*\d",
-}
-_TEXT_READERS: dict[str | None, Callable[[bytes, Options], Table | Sparse]] = {
-    "adjacency": read_lists,
-    "jsonl": read_json,
-    "matrix_market": read_matrix_market,
-    "netflix": read_netflix,
-}
+_STARTS = {"matrix_market": r"%%MatrixMarket", "jsonl": r"(\[\s*)?{\s*[\"']", "netflix": r"\d+: *\r?\n\s*\d"}
+_READERS = {"adjacency": read_lists, "jsonl": read_json, "matrix_market": read_matrix_market, "netflix": read_netflix}
 
 
 def parse_file(path: Any, options: Options, candidates: bool = False) -> Table | Sparse:
@@ -58,7 +44,7 @@ def parse_file(path: Any, options: Options, candidates: bool = False) -> Table |
 
 def _parse(content: bytes, options: Options, candidates: bool, file_size: int) -> Table | Sparse:
     try:
-        for start, opener in _COMPRESSIONS.items():
+        for start, opener in _OPENERS.items():
             if re.match(start, content):
                 content = unpacked(opener(io.BytesIO(content)), file_size)
         if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
@@ -87,18 +73,18 @@ def _parse(content: bytes, options: Options, candidates: bool, file_size: int) -
     if options.format == "npz":
         return read_npz(content)
     content, notes = as_utf8(content, options.encoding)
-    reader = _TEXT_READERS.get(options.format or _text_format(content, options, candidates))
-    found = (
-        reader(content, options) if reader else with_amazon_names(read_delimited(content, options).trimmed(), options)
-    )
+    if reader := _READERS.get(options.format or _text_format(content, options, candidates)):
+        found = reader(content, options)
+    else:
+        found = with_amazon_names(read_delimited(content, options).trimmed(), options)
     return replace(found, notes=(*notes, *found.notes))
 
 
-def _text_format(content: bytes, options: Options, candidates: bool) -> str | None:
-    for name, start in _TEXT_STARTS.items():
-        if re.match(start, content[:1000]):
-            return name
-    if (is_ncf := NCF_LINE.match(content[:100].decode(errors="ignore").lstrip())) and not candidates:
+def _text_format(content: bytes, options: Options, candidates: bool) -> str:
+    opening = content[:1000].decode(errors="ignore").lstrip()
+    if (is_ncf := re.match(NCF_PAIR, opening)) and not candidates:
         raise ValueError("These are NCF's lists of items to rank, not ratings. Read them with read_candidates.")
+    if known := [name for name, start in _STARTS.items() if re.match(start, opening)]:
+        return known[0]
     undeclared = not (options.layout or options.columns or options.header)
-    return "adjacency" if is_ncf or (undeclared and are_adjacency_lists(head(content))) else None
+    return "adjacency" if is_ncf or (undeclared and are_adjacency_lists(head(content))) else ""

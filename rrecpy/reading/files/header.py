@@ -1,7 +1,6 @@
 """Where a table starts among a file's first rows, and whether it starts with names."""
 
 from collections import Counter
-from typing import NamedTuple
 
 from rrecpy.reading.names import is_row_label, role_of
 from rrecpy.reading.numbers import NOT_GIVEN, NUMBER, counted, shown
@@ -9,14 +8,6 @@ from rrecpy.reading.options import Options
 from rrecpy.reading.table import EMPTY
 
 Row = list[str]
-
-
-class Start(NamedTuple):
-    """The position of the first row of data, the names above it if any, and a note on what was skipped."""
-
-    row: int
-    names: Row | None
-    notes: tuple[str, ...]
 
 
 def names_ids(row: Row) -> bool:
@@ -29,13 +20,15 @@ def usual_width(rows: list[Row]) -> int:
     return Counter(len(row) for row in reversed(rows) if any(row)).most_common(1)[0][0]
 
 
-def find_start(rows: list[Row], options: Options) -> Start:
-    """Skip titles and comments, then tell a header from a first row of data."""
-    filled = [index for index, row in enumerate(rows) if any(row)]
-    if not filled:
+def find_start(rows: list[Row], options: Options) -> tuple[int, Row | None, tuple[str, ...]]:
+    """The position of the first row of data, the names above it if any, and a note on skipped titles and comments."""
+    if not (filled := [index for index, row in enumerate(rows) if any(row)]):
         raise ValueError(EMPTY)
     width = usual_width(rows)
-    widths = _fitting_widths(rows, width)
+    regular = [row for row in rows if len(row) == width]
+    # A header is one short above rows that end in a separator, or above R's row names.
+    one_short = not any(row[-1] for row in regular) or len({row[0] for row in regular}) == len(regular)
+    widths = {width, width - one_short}
     # A single row that starts with a lone # may be a header; several are comments.
     marked = [index for index in filled if rows[index][0] in ("#", "%")]
     comments = marked if len(marked) > 1 else []
@@ -51,14 +44,7 @@ def find_start(rows: list[Row], options: Options) -> Start:
     has_header = _is_header(rows[first], body, options) if options.header is None else options.header
     titles = [" ".join(filter(None, rows[index])) for index in filled if index < first]
     notes = (f"Skipped {counted(len(titles), 'line')} above the table, from {shown(titles[0])}.",) if titles else ()
-    return Start(first + has_header, rows[first] if has_header else None, notes)
-
-
-def _fitting_widths(rows: list[Row], width: int) -> set[int]:
-    """A header is one short above rows that end in a separator, or above R's row names."""
-    regular = [row for row in rows if len(row) == width]
-    one_short = not any(row[-1] for row in regular) or len({row[0] for row in regular}) == len(regular)
-    return {width, width - 1} if one_short else {width}
+    return first + has_header, rows[first] if has_header else None, notes
 
 
 def _is_title(row: Row, widths: set[int]) -> bool:
@@ -82,11 +68,9 @@ def _is_header(row: Row, body: list[Row], options: Options) -> bool:
     if any(word and cell in column for word, cell, column in zip(words, row, columns, strict=False)):
         return False
     numeric = [at for at, column in enumerate(columns) if row[at] and _holds_numbers(column, marks)]
-    if numeric and all(words[at] for at in numeric):
-        return True
-    if any(role_of(cell) and len(cell) > 1 for cell in row) and not any(map(NUMBER.fullmatch, row)):
-        return True
-    return _labels_a_matrix(row, body, options.layout)
+    has_role = any(role_of(cell) and len(cell) > 1 for cell in row) and not any(map(NUMBER.fullmatch, row))
+    words_above_numbers = bool(numeric) and all(words[at] for at in numeric)
+    return words_above_numbers or has_role or _labels_a_matrix(row, body, options.layout)
 
 
 def _holds_numbers(column: Row, marks: frozenset[str]) -> bool:
@@ -102,10 +86,8 @@ def _numbers_the_columns(row: Row, body: list[Row]) -> bool:
         return True
     # In a file sorted by user, the same user's other ratings follow.
     if len(row) == 3 and not any(cells[0] == "0" for cells in body[:1]):
-        raise ValueError(
-            "The first row is 0, 1, 2, which could be a rating or the numbers of the columns. "
-            "Pass header=False if it is a rating, or header=True."
-        )
+        remedy = "Pass header=False if it is a rating, or header=True."
+        raise ValueError(f"The first row is 0, 1, 2, which could be a rating or the columns' numbers. {remedy}")
     return False
 
 

@@ -10,14 +10,15 @@ from rrecpy.reading.names import USUAL_TOP_RATING
 from rrecpy.reading.options import Options
 from rrecpy.reading.table import Table
 
-NCF_LINE = re.compile(r"\(\w+, ?\w+\)\s")
+NCF_PAIR = r"(?m)^ *\((\w+), ?(\w+)\)(?=\s)"
 _INTEGERS = re.compile(r"\d+(([ \t,])\d+(\2\d+)*\2?)?\s*")
 
 
 def read_lists(content: bytes, options: Options) -> Table:
     """A row for each item of each line. NCF's lines start with (user,item)."""
-    text = content.decode() if options.sep else content.translate(bytes.maketrans(b"()[],", b"     ")).decode()
-    rows = [[] if line.startswith("#") else line.strip().split(options.sep) for line in text.split("\n")]
+    text = re.sub(NCF_PAIR, r"\1 \2", content.decode())
+    lines = (text if options.sep else text.replace(",", " ")).split("\n")
+    rows = [[] if line.startswith("#") else line.strip().rstrip(options.sep).split(options.sep) for line in lines]
     if options.header or (options.header is None and names_ids(rows[0])):
         rows[0] = []
     numbers = np.repeat(np.arange(len(rows)), [max(len(row) - 1, 0) for row in rows])
@@ -44,5 +45,5 @@ def are_adjacency_lists(head: list[str]) -> bool:
         return True
     raise ValueError(
         f"The lines hold from {min(widths)} to {max(widths)} numbers. If each is a user and then that user's items, "
-        "pass format='adjacency'. If they are the rows of a table, pass layout='long' or layout='wide'."
+        "pass format='adjacency'. If they are the rows of a table, say of which kind with layout=."
     )

@@ -18,12 +18,10 @@ from rrecpy.runtime.checks import import_extra
 
 def read_matrix_market(content: bytes, options: Options) -> Table | Sparse:
     """Rows and columns are known by the numbers in the file, which count from 1."""
-    from scipy.io import mminfo, mmread
-
     try:
-        if mminfo(io.BytesIO(content))[2] > len(content):
+        if scipy.io.mminfo(io.BytesIO(content))[2] > len(content):
             raise ValueError("it declares more entries than it holds")
-        matrix = mmread(io.BytesIO(content))
+        matrix = scipy.io.mmread(io.BytesIO(content))
     except (ValueError, OverflowError) as error:
         raise ValueError(f"This is not a sound Matrix Market file ({error}). Save it again.") from None
     return Sparse(matrix, 1) if scipy.sparse.issparse(matrix) else replace(as_table(pd.DataFrame(matrix)), first_id=1)
@@ -34,18 +32,15 @@ def read_npz(content: bytes) -> Sparse:
     try:
         return Sparse(_checked(scipy.sparse.load_npz(io.BytesIO(content))))
     except (ValueError, KeyError, MemoryError) as error:
-        raise ValueError(
-            f"This is not a sparse matrix from scipy.sparse.save_npz ({error}). For other arrays, pass one from "
-            "numpy.load to define_data."
-        ) from None
+        remedy = "For other arrays, pass one from numpy.load to define_data."
+        raise ValueError(f"This is not a sparse matrix from scipy.sparse.save_npz ({error}). {remedy}") from None
 
 
 def read_r(content: bytes, options: Options) -> Table | Sparse:
     """A data frame, a matrix, a sparse matrix or one of recommenderlab's rating matrices."""
     rdata = import_extra("rdata", "r")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         # It warns of each R class that it reads as the parent class, such as a tibble as a data frame.
-        warnings.simplefilter("ignore", UserWarning)
         is_workspace = content.startswith(b"RD")
         found = rdata.conversion.convert(rdata.parser.parse_data(content, extension=".rda" if is_workspace else ".rds"))
     objects = {str(name): value for name, value in found.items()} if is_workspace else {"": found}
@@ -58,10 +53,9 @@ def read_r(content: bytes, options: Options) -> Table | Sparse:
         # It holds an itemMatrix of arules, which is stored as items by users.
         users, items = value.data.itemsetInfo.get("itemsetID"), value.data.itemInfo.get("labels")
         return Sparse(_r_sparse(value.data.data).T, 1, (users, items))
-    if _is_of(value := value.data if _is_of(value, "realRatingMatrix") else value, ".*Matrix"):
-        return Sparse(
-            _r_sparse(value), 1, tuple(value.Dimnames.values() if isinstance(value.Dimnames, dict) else value.Dimnames)
-        )
+    if _is_of(slots := value.data if _is_of(value, "realRatingMatrix") else value, ".*Matrix"):
+        labels = slots.Dimnames.values() if isinstance(slots.Dimnames, dict) else slots.Dimnames
+        return Sparse(_r_sparse(slots), 1, tuple(labels))
     # R counts from 1, and a matrix's unlabelled users and items are known there by those numbers.
     return replace(as_table(value), first_id=int(not isinstance(value, pd.DataFrame)))
 
@@ -74,9 +68,8 @@ def _r_sparse(slots: Any) -> Any:
     values = np.asarray(getattr(slots, "x", np.ones(len(slots.i))), float)
     # recommenderlab keeps a rating of 0 as the smallest positive number.
     values, shape = np.where(np.abs(values) < 1e-300, 0, values), tuple(slots.Dim)
-    if hasattr(slots, "j"):
-        return scipy.sparse.coo_array((values, (slots.i, slots.j)), shape)
-    return _checked(scipy.sparse.csc_array((values, slots.i, slots.p), shape))
+    parts = (values, (slots.i, slots.j)) if hasattr(slots, "j") else (values, slots.i, slots.p)
+    return _checked(scipy.sparse.csc_array(parts, shape))
 
 
 def _checked(matrix: Any) -> Any:

@@ -31,7 +31,9 @@ def read_json(content: bytes, options: Options) -> Table:
     if len(keys) < 2:
         raise ValueError(f"The JSON has no users and items. {_NOT_RECORDS}")
     frame = pd.DataFrame([tuple(map(record.get, keys)) for record in chain(first, records)], dtype=object)
-    return Table(frame.infer_objects(), pd.Index(keys), lambda row: f"record {row + 1}", notes=("JSON records.",))
+    # Integers with gaps would become floats, which cannot hold long ids.
+    frame = frame.apply(lambda cells: cells if cells.hasnans else cells.infer_objects())
+    return Table(frame, pd.Index(keys), lambda row: f"record {row + 1}", notes=("JSON records.",))
 
 
 def _records(content: bytes) -> Iterator[dict[str, Any]]:
@@ -67,11 +69,8 @@ def read_netflix(content: bytes, options: Options) -> Table:
 
 def with_amazon_names(table: Table, options: Options) -> Table:
     """Amazon's files have no header. Those of 2018 start with the item, those of 2014 with the user."""
-    if (
-        table.names is not None
-        or table.columns not in ([0, 1, 2], [0, 1, 2, 3])
-        or {"user", "item"} & {*options.columns}
-    ):
+    is_bare = table.names is None and table.columns in ([0, 1, 2], [0, 1, 2, 3])
+    if not is_bare or options.user is not None or options.item is not None:
         return table
 
     def holds(column: int, pattern: str) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import dropwhile, islice
 
 from rrecpy.reading.files.header import Row, names_ids, usual_width
@@ -12,7 +13,7 @@ from rrecpy.reading.table import EMPTY
 SPACES = " "
 # Parsers take one character, so a longer separator is replaced by this one.
 STAND_IN = "\x1f"
-_CANDIDATES = ("\t", "::", ";", "|", ",")
+_CANDIDATES = ("\t", "::", ";", "|", ",", SPACES)
 
 
 def delimiter(sep: str) -> str:
@@ -28,32 +29,25 @@ def split_rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, Row]]:
         lines = (line.replace(sep, STAND_IN) for line in lines)
     # The csv module refuses very long cells, such as what follows a quote that is never closed.
     reader, before = csv.reader(lines, delimiter=delimiter(sep), skipinitialspace=True), 0
-    try:
+    with suppress(csv.Error):
         for cells in reader:
             if len(cells) > 1 or "".join(cells).strip(" \t"):
                 yield before, [cell.strip() for cell in cells]
             before = reader.line_num
-    except csv.Error:
-        return
 
 
 def find_separator(lines: list[str]) -> str:
     """The separator that makes the most sense of a file's first lines."""
     if not (lines := list(islice(filter(str.strip, lines), 2 * HEAD_ROWS))):
         raise ValueError(EMPTY)
-    splits = {
-        sep: [cells for _, cells in islice(split_rows(lines, sep), HEAD_ROWS) if any(cells)]
-        for sep in (*_CANDIDATES, SPACES)
-    }
+    splits = {sep: [row for _, row in islice(split_rows(lines, sep), HEAD_ROWS) if any(row)] for sep in _CANDIDATES}
     usable = {sep: rows for sep, rows in splits.items() if rows and (usual_width(rows) > 1 or _merit(rows)[0])}
     # Spaces also occur inside values and around other separators, so they count only as a last resort.
     if SPACES in usable and len(usable) > 1 and not _spaces_compete(usable):
         del usable[SPACES]
     if not usable:
-        raise ValueError(
-            f"Found only one column, starting with {lines[0].strip()[:60]!r}. Ratings need a user and an "
-            "item in each row; pass sep= if another separator is between them."
-        )
+        remedy = "Ratings need a user and an item in each row; pass sep= if another separator is between them."
+        raise ValueError(f"Found only one column, starting with {lines[0].strip()[:60]!r}. {remedy}")
     return max(usable, key=lambda sep: _merit(usable[sep]))
 
 
@@ -66,11 +60,9 @@ def _merit(rows: list[Row]) -> tuple[bool, int, int]:
 
 def _spaces_compete(usable: dict[str, list[Row]]) -> bool:
     """Whether spaces give a regular table, while other marks are decimal commas or parts of ids."""
-    rows = usable[SPACES]
-    rivals = {sep: split for sep, split in usable.items() if sep != SPACES}
-    if "\t" in rivals or any(_merit(split)[0] for split in rivals.values()):
-        return False
-    if usual_width(rows) < 3 or not _is_regular(rows):
+    rows, rivals = usable[SPACES], {sep: split for sep, split in usable.items() if sep != SPACES}
+    named = any(_merit(split)[0] for split in rivals.values())
+    if "\t" in rivals or named or usual_width(rows) < 3 or not _is_regular(rows):
         return False
     regular = {sep for sep, split in rivals.items() if _is_regular(split)}
     commas = [cell for row in rows[len(rows) // 2 :] for cell in row if "," in cell]

@@ -1,6 +1,7 @@
 """The cells in use on one sheet of an xlsx workbook."""
 
 import io
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,27 +28,20 @@ def read_workbook(content: bytes, options: Options) -> Table:
     likely = [name for name in filled if options.member is None and any(map(names_ids, heads[name]))]
     name = choose(likely or filled, options.member, "sheet")
     grid = _grid(book[name], None, len(content))
-    start = find_start(_head(grid), options)
-    names = start.names and pd.Series(start.names, grid.columns).reindex(range(grid.columns[-1] + 1), fill_value="")
-    return Table(
-        grid.iloc[start.row :].reset_index(drop=True),
-        None if names is None else pd.Index(names),
-        lambda row: f"row {grid.index[start.row + row] + 1} of sheet {name!r}",
-        written=True,
-        records=True,
-        notes=(f"Read sheet {name!r}.", *start.notes),
-    )
+    start, header, notes = find_start(_head(grid), options)
+    named = dict(zip(grid.columns, header or (), strict=False))
+    names = None if header is None else pd.Index([named.get(column, "") for column in range(max(named) + 1)])
+    table = Table(grid.iloc[start:].reset_index(drop=True), names, written=True, records=True)
+    notes = (f"Read sheet {name!r}.", *notes)
+    return replace(table, locate=lambda row: f"row {grid.index[start + row] + 1} of sheet {name!r}", notes=notes)
 
 
 def _grid(sheet: Any, last_row: int | None, file_size: int) -> pd.DataFrame:
     sheet.reset_dimensions()  # The size that a sheet declares counts stray and merely formatted cells.
-    rows = {
-        number: cells
-        for number, row in enumerate(sheet.iter_rows(max_row=last_row))
-        if (
-            cells := {at: cell.value for at, cell in enumerate(row) if cell.value is not None and cell.data_type != "e"}
-        )
-    }
+    rows = {}
+    for number, row in enumerate(sheet.iter_rows(max_row=last_row)):
+        if cells := {at: cell.value for at, cell in enumerate(row) if cell.value is not None and cell.data_type != "e"}:
+            rows[number] = cells
     index, columns = _spanned(list(rows)), _spanned(sorted(set().union(*rows.values())))
     require_within_limit(8 * len(index) * len(columns), file_size)
     return pd.DataFrame([rows.get(number, {}) for number in index], index, columns, dtype=object)
