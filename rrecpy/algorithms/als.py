@@ -1,21 +1,28 @@
 """Matrix factorisation of ratings by alternating least squares."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.solvers.least_squares import WARM_ITERATIONS, alternate, make_side
-from rrecpy.algorithms.solvers.steps import iterate, random_factors
+from rrecpy.algorithms.solvers.probing import Step, Training, cells, hedged, run, without
+from rrecpy.algorithms.solvers.steps import random_factors
 from rrecpy.data.ratings import Ratings
+from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
 from rrecpy.scorers.rating_factors import Ridge, rating_factors, standardise
+
+_PENALTY = 8
 
 
 @register_algorithm(
     "als",
     reference="Zhou, Wilkinson, Schreiber and Pan 2008",
-    search={"k": Range(5, 128), "reg_coef": Range(0.005, 0.2), "penalty": Range(1.0, 30.0)},
+    search={"k": Range(5, 128), "reg_coef": Range(0.005, 0.2), "penalty": Range(1.0, 100.0)},
     needs_ratings=True,
 )
 def als(
@@ -25,24 +32,55 @@ def als(
     k: Count = 40,
     steps: Count = 10,
     reg_coef: NonNegative = 0.04,
-    penalty: Positive = 8,
+    penalty: Positive | None = None,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> CoreScorer:
-    """mean + b_u + b_i + p_u . q_i, fitted to standardised ratings.
+    """Matrix factorisation of the ratings by alternating least squares.
 
-    The squared parameters of a user or item with n ratings weigh `penalty` + n * `reg_coef`.
+    The model is mean + b_u + b_i + p_u . q_i, fitted to standardised ratings. The squared bias and factors of a user
+    or item with n ratings weigh `penalty` + n * `reg_coef`.
+
+    Parameters
+    ----------
+    k : int
+        The number of factors.
+    steps : int
+        How many times all users and then all items are solved for.
+    penalty : float, optional
+        The weight on the squared factors of every user and item. By default it is 8, and up to 2,000 training
+        ratings are held back until the last sixth of the steps. Unless the model clearly beats `bias` on those, the
+        prediction is bias + w * (model - bias), with the w from 0 to 1 that suits them. A given penalty has w = 1.
+    reg_coef : float
+        The further weight on those squares for each of the user's or item's ratings.
+    tolerance : float
+        Training stops once the loss changes by less than this.
+    min_steps : int
+        The fewest steps before `tolerance` applies.
+
+    References
+    ----------
+    Zhou, Wilkinson, Schreiber and Pan 2008. Large-scale parallel collaborative filtering for the Netflix Prize.
     """
-    scale = standardise(train)
-    sides = []
+    scale, strength = standardise(train), _PENALTY if penalty is None else penalty
+    p, q = (random_factors(rng, counts, k, 0.1, spare=2) for counts in (train.user_counts, train.item_counts))
     # Each side's bias is a factor that meets a constant 1 on the other side.
-    for rows, constant in ((scale.rows, k + 1), (scale.rows.transposed(len(train.items)), k)):
-        counts = rows.lengths()
-        factors = random_factors(rng, counts, k, 0.1, spare=2)
-        factors[:, constant] = 1
-        sides.append(make_side(rows, factors, 0, penalty + reg_coef * counts, np.arange(k + 2) != constant))
-    users, items = sides
-    losses = iterate(lambda: alternate(users, items, WARM_ITERATIONS), steps, tolerance, min_steps)
-    biases = users.factors[:, k], items.factors[:, k + 1]
-    ridge = Ridge(penalty, reg_coef, penalty)
-    return rating_factors(train, scale, k, (users.factors, items.factors), biases, ridge, losses)
+    p[:, k + 1] = q[:, k] = 1
+
+    @contextmanager
+    def stepper(held: Array, steps: int) -> Iterator[Step]:
+        rows = without(scale.rows, held)
+        users, items = (
+            make_side(own, factors, 0, strength + reg_coef * own.lengths(), np.arange(k + 2) != constant)
+            for own, factors, constant in ((rows, p, k + 1), (rows.transposed(len(q)), q, k))
+        )
+        yield lambda: alternate(users, items, WARM_ITERATIONS)
+
+    def predict(entries: Array) -> tuple[Array, Array, Array]:
+        users, items = cells(scale.rows, entries)
+        return users, items, np.einsum("ij,ij->i", p[users], q[items])
+
+    probing = rng if penalty is None else None
+    losses, weight = run(Training(stepper, predict), train, scale, probing, steps, tolerance, min_steps)
+    ridge = Ridge(strength, reg_coef, strength)
+    return hedged(rating_factors(train, scale, k, (p, q), (p[:, k], q[:, k + 1]), ridge, losses), train, weight)

@@ -1,13 +1,16 @@
 """Matrix factorisation by stochastic gradient descent, on all factors at once."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.solvers.steps import iterate, random_factors
+from rrecpy.algorithms.solvers.probing import Step, Training, hedged, run
+from rrecpy.algorithms.solvers.steps import random_factors
 from rrecpy.algorithms.solvers.strata import Passes, Strata, next_block, shuffled
 from rrecpy.data.ratings import Ratings
 from rrecpy.runtime.jit import kernel
@@ -22,13 +25,14 @@ BIAS, KEEP_BIAS, KEEP_FACTORS = range(3)
 # A user's bias shows in a few ratings and changes no list. An item's decides lists, and if it were held back as
 # little, items that a few people loved would head them all.
 USER_BIAS_SHARE, _ITEM_BIAS_SHARE = 0.25, 2
+_PENALTY = 8
 _AHEAD = 24  # How many ratings ahead factors are fetched.
 
 
 @register_algorithm(
     "funksvd",
     reference="Funk 2006; Koren, Bell and Volinsky 2009",
-    search={"k": Range(5, 128), "penalty": Range(2.0, 40.0), "learning_rate": Range(0.003, 0.03)},
+    search={"k": Range(5, 128), "penalty": Range(2.0, 100.0), "learning_rate": Range(0.003, 0.03)},
     needs_ratings=True,
 )
 def funksvd(
@@ -39,28 +43,65 @@ def funksvd(
     steps: Count = 60,
     learning_rate: Positive = 0.01,
     reg_coef: NonNegative = 0.03,
-    penalty: NonNegative = 8,
+    penalty: NonNegative | None = None,
     biases: Flag = True,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> CoreScorer:
-    """mean + b_u + b_i + p_u . q_i, fitted to standardised ratings in a shuffled order.
+    """Matrix factorisation of the ratings by stochastic gradient descent.
 
-    The squared factors of a user or item with n ratings weigh `penalty` + n * `reg_coef`. A user's bias
-    takes a quarter of `penalty`, and an item's twice it. Without `biases`, b_u and b_i are 0.
+    The model is mean + b_u + b_i + p_u . q_i, fitted to standardised ratings in a shuffled order. The squared factors
+    of a user or item with n ratings weigh `penalty` + n * `reg_coef`. A user's bias takes a quarter of `penalty`, and
+    an item's twice it.
+
+    Parameters
+    ----------
+    k : int
+        The number of factors.
+    steps : int
+        The number of passes over the ratings.
+    learning_rate : float
+        The size of each update.
+    penalty : float, optional
+        The weight on the squared factors of every user and item. By default it is 8, and up to 2,000 training
+        ratings are held back until the last sixth of the steps. Unless the model clearly beats `bias` on those, the
+        prediction is bias + w * (model - bias), with the w from 0 to 1 that suits them. A given penalty has w = 1.
+    reg_coef : float
+        The further weight on those squares for each of the user's or item's ratings.
+    biases : bool
+        Whether to fit b_u and b_i. Without them, w is 1.
+    tolerance : float
+        Training stops once the loss changes by less than this.
+    min_steps : int
+        The fewest steps before `tolerance` applies.
+
+    References
+    ----------
+    Funk 2006. Netflix update: try this at home.
+    Koren, Bell and Volinsky 2009. Matrix factorization techniques for recommender systems.
     """
-    scale = standardise(train)
+    scale, strength = standardise(train), _PENALTY if penalty is None else penalty
     strata = shuffled(train, scale.rows, rng, np.float32)
-    counts = train.user_counts, train.item_counts
-    factors = random_factors(rng, counts[0], k, 0.05), random_factors(rng, counts[1], k, 0.05)
-    users, items = new_states(train, learning_rate, reg_coef, penalty, np.float32)
-    descend = descent(
-        strata, factors, (users, items), (learning_rate, learning_rate * biases, 0), np.zeros(1, np.float32)
-    )
-    passes = strata.passes(descend, steps, tolerance > 0)
-    losses = iterate(passes.__next__, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
-    ridge = Ridge(penalty, reg_coef, USER_BIAS_SHARE * penalty if biases else None)
-    return rating_factors(train, scale, k, factors, (users[:, BIAS], items[:, BIAS]), ridge, losses)
+    p, q = random_factors(rng, train.user_counts, k, 0.05), random_factors(rng, train.item_counts, k, 0.05)
+    states = new_states(train, learning_rate, reg_coef, strength, np.float32)
+    descend = descent(strata, (p, q), states, (learning_rate, learning_rate * biases, 0), np.zeros(1, np.float32))
+
+    @contextmanager
+    def stepper(held: Array, steps: int) -> Iterator[Step]:
+        ratings, strata.values[held] = strata.values[held], np.nan
+        yield strata.passes(descend, steps, tolerance > 0, len(held)).__next__
+        strata.values[held] = ratings
+
+    def predict(entries: Array) -> tuple[Array, Array, Array]:
+        users, items = strata.users[entries], strata.items[entries]
+        return users, items, states[0][users, BIAS] + states[1][items, BIAS] + np.einsum("ij,ij->i", p[users], q[items])
+
+    probing = rng if penalty is None and biases else None
+    training = Training(stepper, predict, untrained_loss=1)
+    losses, weight = run(training, train, scale, probing, steps, tolerance / scale.unit, min_steps)
+    ridge = Ridge(strength, reg_coef, USER_BIAS_SHARE * strength if biases else None)
+    terms = states[0][:, BIAS], states[1][:, BIAS]
+    return hedged(rating_factors(train, scale, k, (p, q), terms, ridge, losses * scale.unit), train, weight)
 
 
 def new_states(
@@ -108,6 +149,8 @@ def _descend(
                 prefetch(item_factors[items[ahead]], lane)
             prefetch(user_states[users[ahead]], 0)
             prefetch(item_states[items[ahead]], 0)
+            if math.isnan(ratings[entry]):  # Held back.
+                continue
             p, q = user_factors[users[entry]], item_factors[items[entry]]
             user, item = user_states[users[entry]], item_states[items[entry]]
             products = zeros(p)

@@ -1,6 +1,8 @@
 """SVD++: matrix factorisation in which a user is also described by which items they rated."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +11,8 @@ from numpy.random import Generator
 from rrecpy.algorithms.funksvd import BIAS, KEEP_BIAS, KEEP_FACTORS, USER_BIAS_SHARE, new_states
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.solvers.steps import iterate, random_factors
+from rrecpy.algorithms.solvers.probing import Step, Training, cells, hedged, run, without
+from rrecpy.algorithms.solvers.steps import random_factors
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows, make_rows
 from rrecpy.runtime.draws import new_key, shuffled_ranks
@@ -21,13 +24,14 @@ from rrecpy.scorers.base import CoreScorer
 from rrecpy.scorers.products import dense_product
 from rrecpy.scorers.rating_factors import Ridge, rating_factors, standardise
 
+_PENALTY = 10
 _TASK_RATINGS = 1_000_000
 
 
 @register_algorithm(
     "svdpp",
     reference="Koren 2008",
-    search={"k": Range(5, 128), "penalty": Range(2.0, 40.0), "learning_rate": Range(0.003, 0.03)},
+    search={"k": Range(5, 128), "penalty": Range(2.0, 100.0), "learning_rate": Range(0.003, 0.03)},
     needs_ratings=True,
 )
 def svdpp(
@@ -38,32 +42,73 @@ def svdpp(
     steps: Count = 20,
     learning_rate: Positive = 0.01,
     reg_coef: NonNegative = 0.02,
-    penalty: NonNegative = 10,
+    penalty: NonNegative | None = None,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> CoreScorer:
-    """mean + b_u + b_i + q_i . (p_u + sum of y_j over the user's n items / sqrt(n)), on standardised ratings.
+    """SVD++: matrix factorisation in which a user is also described by which items they rated.
 
-    The descent goes user by user, and moves the y_j once for each user, by the sum of their gradients: so a pass
-    costs as much as the ratings, not as their square. Regularisation is as in funksvd.
+    The model is mean + b_u + b_i + q_i . (p_u + sum of y_j over the user's n items / sqrt(n)), on standardised
+    ratings. The descent goes user by user, and moves the y_j once for each user, by the sum of their gradients: so a
+    pass costs as much as the ratings, not as their square. Regularisation is as in funksvd.
+
+    Parameters
+    ----------
+    k : int
+        The number of factors.
+    steps : int
+        The number of passes over the ratings.
+    learning_rate : float
+        The size of each update.
+    penalty : float, optional
+        The weight on the squared factors of every user and item. By default it is 10, and up to 2,000 training
+        ratings are held back until the last sixth of the steps. Unless the model clearly beats `bias` on those, the
+        prediction is bias + w * (model - bias), with the w from 0 to 1 that suits them. A given penalty has w = 1.
+    reg_coef : float
+        The further weight on those squares for each of the user's or item's ratings.
+    tolerance : float
+        Training stops once the loss changes by less than this.
+    min_steps : int
+        The fewest steps before `tolerance` applies.
+
+    References
+    ----------
+    Koren 2008. Factorization meets the neighborhood: a multifaceted collaborative filtering model.
     """
-    scale = standardise(train)
-    rows, counts = _shuffled_within_rows(scale.rows, rng), (train.user_counts, train.item_counts)
-    p, q, y = (random_factors(rng, each, k, 0.03) for each in (*counts, counts[1]))
-    users, items = new_states(train, learning_rate, reg_coef, penalty, np.float32)
-    active, scratch, rate = np.flatnonzero(counts[0]), padded_zeros(3, k), np.float32(learning_rate)
+    scale, strength = standardise(train), _PENALTY if penalty is None else penalty
+    rows = _shuffled_within_rows(scale.rows, rng)
+    p, q, y = (random_factors(rng, each, k, 0.03) for each in (train.user_counts, *[train.item_counts] * 2))
+    states = new_states(train, learning_rate, reg_coef, strength, np.float32)
+    scratch, rate = padded_zeros(3, k), np.float32(learning_rate)
 
-    def step() -> float:
-        groups = np.array_split(rng.permutation(active), train.size // _TASK_RATINGS + 1)
-        squares = serial_map(lambda group: _descend(rows, group, p, q, y, users, items, rate, scratch), groups)
-        return math.sqrt(sum(squares) / train.size)
+    @contextmanager
+    def stepper(held: Array, steps: int) -> Iterator[Step]:
+        shown = without(rows, held)
+        active = np.flatnonzero(shown.lengths())
 
-    losses = iterate(step, steps, tolerance / scale.unit, min_steps, untrained_loss=1) * scale.unit
-    weights = rows.with_values(rows.spread(np.maximum(counts[0], 1) ** -0.5))
-    p += dense_product(weights, np.arange(len(p)), y)
-    ridge = Ridge(penalty, reg_coef, USER_BIAS_SHARE * penalty)
-    scorer = rating_factors(train, scale, k, (p, q), (users[:, BIAS], items[:, BIAS]), ridge, losses)
-    return replace(scorer, implicit_factors=y[:, :k] * scale.unit)
+        def step() -> float:
+            groups = np.array_split(rng.permutation(active), train.size // _TASK_RATINGS + 1)
+            squares = serial_map(lambda group: _descend(shown, group, p, q, y, *states, rate, scratch), groups)
+            return math.sqrt(sum(squares) / len(shown.indices))
+
+        yield step
+
+    def predict(entries: Array) -> tuple[Array, Array, Array]:
+        users, items = cells(rows, entries)
+        tastes = p[users] + _implicit_parts(without(rows, entries), users, y)
+        return users, items, states[0][users, BIAS] + states[1][items, BIAS] + np.einsum("ij,ij->i", tastes, q[items])
+
+    probing = rng if penalty is None else None
+    training = Training(stepper, predict, untrained_loss=1)
+    losses, weight = run(training, train, scale, probing, steps, tolerance / scale.unit, min_steps)
+    p += _implicit_parts(rows, np.arange(len(p)), y)
+    ridge, terms = Ridge(strength, reg_coef, USER_BIAS_SHARE * strength), (states[0][:, BIAS], states[1][:, BIAS])
+    scorer = rating_factors(train, scale, k, (p, q), terms, ridge, losses * scale.unit)
+    return hedged(replace(scorer, implicit_factors=y[:, :k] * scale.unit), train, weight)
+
+
+def _implicit_parts(rows: Rows, users: Array, y: Array) -> Array:
+    return dense_product(rows.with_values(rows.spread(np.maximum(rows.lengths(), 1) ** -0.5)), users, y)
 
 
 def _shuffled_within_rows(rows: Rows, rng: Generator) -> Rows:

@@ -1,7 +1,7 @@
 """What iterative algorithms share: the loop over steps, early stopping, and random starting factors."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -22,13 +22,15 @@ def iterate(
     min_steps: int,
     *,
     untrained_loss: float = math.inf,
+    earlier: Iterable[float] = (),
 ) -> Array:
     """Call `step` up to `steps` times, and return the training loss that each call reported.
 
-    It stops early once it has taken `min_steps` and the loss changes by less than `tolerance`.
+    It stops early once it has taken `min_steps` and the loss changes by less than `tolerance`. The losses of
+    `earlier` steps come first, and those count toward `min_steps`.
     """
-    losses: list[float] = []
-    while len(losses) < steps:
+    losses = list(earlier)
+    for _ in range(steps):
         with portion(1 / steps):
             losses.append(step())
         if not math.isfinite(losses[-1]) or losses[-1] > _DIVERGED * untrained_loss > 0:
