@@ -11,10 +11,12 @@ from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.memory import require_memory
 from rrecpy.runtime.simd import LANES, lanes_at_least, load
 from rrecpy.runtime.values import Array, frozen
+from rrecpy.scorers.products import add_product_row
 from rrecpy.splits.protocol import Listable
 
 # Below this share of the items, scoring pairs costs less than scoring blocks.
 _FEW_ITEMS = 1 / 8
+_PRODUCT_USERS = 256
 
 
 class Lists(NamedTuple):
@@ -49,8 +51,18 @@ def best_lists(ranker: Ranker, listable: Listable, tie_ranks: Array, lists: List
     def of_pairs(scored: Rows, place: slice) -> None:
         fill_lists_from_rows(scored, tie_ranks, lists.items[place], lists.scores[place])
 
+    def of_product(users: Array, place: slice) -> None:
+        assert ranker.product
+        left, rows, right = ranker.product(users)
+        rows, users, sums = frozen(rows, np.uint32), frozen(users, np.int64), np.zeros(len(tie_ranks))
+        _fill_lists_from_product(
+            left, rows, right, listable.hidden, tie_ranks, users, sums, lists.items[place], lists.scores[place]
+        )
+
     share = listable.items.mean()
-    if listable.pairs is None and share > _FEW_ITEMS:
+    if listable.pairs is None and share == 1 and ranker.product:
+        ranker.scorer.map_blocks(of_product, lists.users, _PRODUCT_USERS * len(tie_ranks))
+    elif listable.pairs is None and share > _FEW_ITEMS:
         ranker.map_blocks(of_block, lists.users)
     else:
         ranker.map_pairs(of_pairs, lists.users, listable)
@@ -98,6 +110,33 @@ def _fill_lists(
                 offer, score = np.int32(item), np.float64(candidates[item])
                 is_candidate = (score >= scores[0]) & (seen_by[item] != row)
                 if is_candidate and _is_worse(items[0], scores[0], offer, score, tie_ranks):
+                    _sink(offer, score, len(items), items, scores, tie_ranks)
+        _sort_heap(items, scores, tie_ranks)
+
+
+@kernel
+def _fill_lists_from_product(
+    left: Rows,
+    rows: Array,
+    right: Rows,
+    seen: Rows,
+    tie_ranks: Array,
+    users: Array,
+    sums: Array,
+    all_items: Array,
+    all_scores: Array,
+) -> None:
+    """Add up each row, and then retrace its steps to offer each sum and put it back to 0."""
+    for row in range(len(users)):
+        add_product_row(left, rows[row], right, sums)
+        if 0 <= users[row] < len(seen.indptr) - 1:
+            for entry in range(seen.indptr[users[row]], seen.indptr[users[row] + 1]):
+                sums[seen.indices[entry]] = 0
+        items, scores = all_items[row], all_scores[row]
+        for middle in left.indices[left.indptr[rows[row]] : left.indptr[rows[row] + 1]]:
+            for item in right.indices[right.indptr[middle] : right.indptr[middle + 1]]:
+                offer, score, sums[item] = np.int32(item), sums[item], 0
+                if score >= scores[0] and score != 0 and _is_worse(items[0], scores[0], offer, score, tie_ranks):
                     _sink(offer, score, len(items), items, scores, tie_ranks)
         _sort_heap(items, scores, tie_ranks)
 

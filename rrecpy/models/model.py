@@ -223,7 +223,7 @@ class Model:
 
     @lazy
     def _own_ranker(self) -> Ranker:
-        return Ranker(self.scorer, self.scorer.ranker(), self.scorer.ranking_pairs)
+        return Ranker(self.scorer, self.scorer.ranker(), self.scorer.ranking_pairs, self.scorer.ranking_product())
 
     def _is_unknown(self, users: Array) -> Array:
         return (users < 0) | (users >= len(self.profiles.users))

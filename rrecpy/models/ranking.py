@@ -11,7 +11,7 @@ from rrecpy.data.rows import Rows
 from rrecpy.runtime.checks import number, one_of
 from rrecpy.runtime.threads import serial_map, spans
 from rrecpy.runtime.values import Array
-from rrecpy.scorers.base import BlockScorer, CoreScorer
+from rrecpy.scorers.base import BlockScorer, CoreScorer, ProductScorer
 from rrecpy.splits.protocol import Listable
 
 _PAIRS_AT_ONCE = 2**22
@@ -47,6 +47,7 @@ class Ranker:
     scorer: CoreScorer
     block: BlockScorer
     pairs: Callable[[Array, Array], Array] | None = None
+    product: ProductScorer | None = None
 
     def map_blocks(self, work: Callable[[Array, slice], None], users: Array) -> None:
         """Call `work` with each block of scores, and that block's place among `users`."""

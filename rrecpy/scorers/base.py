@@ -13,6 +13,8 @@ from rrecpy.runtime.values import Array, stored
 
 # A function from an array of user positions to their scores for every item.
 BlockScorer = Callable[[Array], Array]
+# The same scores as a sparse product: left rows, which of them stand for the users, and right rows. 0 is no score.
+ProductScorer = Callable[[Array], tuple[Rows, Array, Rows]]
 R = TypeVar("R")
 
 
@@ -103,6 +105,10 @@ class CoreScorer:
     def ranker(self) -> BlockScorer:
         """The algorithm's own ranking scores, which by default are its predictions."""
         return self.block
+
+    def ranking_product(self) -> ProductScorer | None:
+        """`ranker`'s scores as a product, if they reach so few items that lists should skip the others."""
+        return None
 
     def counter(self, positive_threshold: float) -> BlockScorer:
         """How many neighbours speak for each item."""

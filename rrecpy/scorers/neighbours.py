@@ -1,7 +1,6 @@
 """Scores from the most similar items or users."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar
@@ -11,15 +10,12 @@ import numpy as np
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.values import Array, frozen, lazy, ratio, stored
-from rrecpy.scorers.base import BlockScorer, CoreScorer, group_pairs
+from rrecpy.scorers.base import BlockScorer, CoreScorer, ProductScorer, group_pairs
 from rrecpy.scorers.bias import item_means, user_means
 from rrecpy.scorers.damped_biases import DampedBiases, damped_biases
 from rrecpy.scorers.products import SparseLinearScorer, sparse_product
 from rrecpy.scorers.similarity import Similarity, nearest, neighbour_sums, unit_rows, with_spare_lanes
 from rrecpy.scorers.trust import PROBE_RATINGS, trust
-
-# For some users: left rows, which of them stand for those users, and right rows. The product is the ranking scores.
-Ballots = Callable[[Array], tuple[Rows, Array, Rows]]
 
 # A mean of few ratings is mostly noise, and subtracting it would add that noise to every similarity.
 _RESIDUAL_DAMPING = 100
@@ -62,6 +58,10 @@ class NeighbourScorer(CoreScorer):
     def ranker(self) -> BlockScorer:
         ballots = self._ballots()
         return lambda users: sparse_product(*ballots(users), self.n_items, np.nan)
+
+    def ranking_product(self) -> ProductScorer | None:
+        votes_per_user = self._list_neigh * self.train.size / len(self.train.users)
+        return self._ballots() if votes_per_user < self.n_items / 2 else None
 
     def ranking_pairs(self, users: Array, items: Array) -> Array:
         distinct, places = np.unique(users, return_inverse=True)
@@ -181,7 +181,7 @@ class NeighbourScorer(CoreScorer):
         """The side that has neighbours, and then the other. Turning them twice turns them back."""
         return (items, users) if self.neighbour_kind == "item" else (users, items)
 
-    def _ballots(self) -> Ballots:
+    def _ballots(self) -> ProductScorer:
         raise NotImplementedError
 
     @property
@@ -247,7 +247,7 @@ class ItemNeighbours(NeighbourScorer):
             self._biases.residuals(rows) if is_biased else rows.adjusted(column_offsets=self._item_means)
         )
 
-    def _ballots(self) -> Ballots:
+    def _ballots(self) -> ProductScorer:
         """An item's score is its similarity summed over those of its own neighbours that the user has."""
         voters, votes = self._voters, self._votes
         return lambda users: (voters, users, votes)
@@ -293,7 +293,7 @@ class UserNeighbours(NeighbourScorer):
     def _means(self, users: Array, items: Array) -> Array:
         return user_means(self.profiles)[users]
 
-    def _ballots(self) -> Ballots:
+    def _ballots(self) -> ProductScorer:
         """An item's score is the similarity summed over those of the user's neighbours who have it."""
         similarity, votes = self.list_similarity, self._votes
         return lambda users: (nearest(similarity, users, self._list_neigh), np.arange(len(users)), votes)

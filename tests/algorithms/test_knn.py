@@ -90,6 +90,16 @@ def test_default_lists_on_sparse_data_follow_the_density(name):
 
 
 @both
+def test_lists_that_skip_unreached_items_equal_those_from_blocks(name, monkeypatch):
+    data = rr.define_data(rr.sample_ratings(400, 900, 3000, seed=3), binary=True)
+    model = rr.rrecsys(data, name, neigh=5, seed=1)
+    assert model.scorer.ranking_product()
+    skipping = rr.recommend(model, 7)
+    monkeypatch.setattr(type(model.scorer), "ranking_product", lambda self: None)
+    assert rr.recommend(rr.rrecsys(data, name, neigh=5, seed=1), 7).equals(skipping)
+
+
+@both
 @given(rating_tables(), st.integers(1, 4))
 def test_ranking_pairs_are_the_rankers_scores(name, frame, neigh):
     data = rr.define_data(frame)
