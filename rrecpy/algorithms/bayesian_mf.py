@@ -1,226 +1,198 @@
-"""Bayesian matrix factorisation with biases, by Gibbs sampling."""
+"""Bayesian matrix factorisation with biases: the mean of a Gibbs sampler's draws, as one factor model."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
 
 import numpy as np
 from numpy.random import Generator
 
-from rrecpy.algorithms.parameters import Count, NonNegative
+from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.solvers.normal_equations import accumulate, row_spans
-from rrecpy.algorithms.solvers.steps import iterate, random_factors, require_factor_memory
+from rrecpy.algorithms.solvers.gibbs import Chain, Effects
+from rrecpy.algorithms.solvers.probing import Step, Training, cells, hedged, run
+from rrecpy.algorithms.solvers.steps import require_factor_memory
 from rrecpy.data.ratings import Ratings
-from rrecpy.data.rows import Rows
-from rrecpy.runtime.jit import inline, kernel
-from rrecpy.runtime.simd import add_scaled, clear, copy_scaled, dot, padded_copy, padded_zeros
-from rrecpy.runtime.threads import parallel_map
+from rrecpy.data.rows import Rows, from_entries, make_rows
+from rrecpy.runtime.simd import padded_zeros
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
-from rrecpy.scorers.rating_factors import Ridge, rating_factors, standardise
+from rrecpy.scorers.days import DayFactors, days_of, ticks_per_day
+from rrecpy.scorers.rating_factors import RatingFactors, Ridge, Standardised, rating_factors, standardise
 
-_BURN_IN = 0.1  # The share of the steps that is discarded.
+_BURN_IN, _PROBED = 0.1, 1 / 3  # The shares of the steps that are discarded, and that do without the probe.
 # The model holds at most this many pairs of factor matrices, each the mean of a run of consecutive samples.
 # Factors may be averaged only over short runs, because the chain is free to rotate them.
 _MOST_RUNS = 10
-_NOISE_SHAPE = 20  # Of the gamma prior on a user's share of the noise precision; worth 40 ratings.
-_START_SPREAD = 0.2  # From a smaller start the priors close in on 0, and weak factors take long to escape.
 
 
-class _Side(NamedTuple):
-    """`activity` is the logarithm of a row's number of ratings, less its mean. A rating's noise has the
-    precision of the chain's, times the squares of its user's and its item's `roots`."""
-
-    rows: Rows
-    factors: Array
-    biases: Array
-    activity: Array
-    roots: Array
-
-
-class _Prior(NamedTuple):
-    """A row's factors are normal around mean + slope * activity, with this precision; and so is its bias."""
-
-    mean: Array
-    slope: Array
-    precision: Array
-    bias_mean: float
-    bias_slope: float
-    bias_precision: float
-
-
-@register_algorithm("bayesian_mf", reference="Salakhutdinov and Mnih 2008", needs_ratings=True)
+@register_algorithm(
+    "bayesian_mf",
+    reference="Salakhutdinov and Mnih 2008; Rendle, Zhang and Koren 2019",
+    search={"k": Range(8, 64), "implicit": [False, True]},
+    needs_ratings=True,
+)
 def bayesian_mf(
     train: Ratings,
     rng: Generator,
     *,
     k: Count = 32,
     steps: Count = 100,
+    implicit: Flag = False,
+    time: Flag = False,
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> CoreScorer:
-    """The posterior mean of mean + b_u + b_i + p_u . q_i. The priors and the noise are sampled too: nothing to tune.
+    """Bayesian matrix factorisation by Gibbs sampling, which also samples its priors and its noise.
 
-    Beyond the paper, a prior's mean is linear in the logarithm of the user's or item's number of ratings, so that a
-    rare item is drawn toward other rare items; and each user has a noise level of their own.
+    The model is the posterior mean of mean + b_u + b_i + p_u . q_i. Beyond the papers, a prior's mean is linear in the
+    logarithm of the user's or item's number of ratings, so that a rare item is drawn toward other rare items; and each
+    user has a noise level of their own. Up to 2,000 ratings are held back for the first third of the steps. Unless the
+    model clearly beats `bias` on those, the prediction is bias + w * (model - bias), with the w that suits them.
+
+    Parameters
+    ----------
+    k : int
+        The number of factors.
+    steps : int
+        The number of samples, of which the first tenth is dropped.
+    implicit : bool
+        Whether a user's bias and factors also have the sum of a vector for each of their n items, over sqrt(n); and
+        an item's the same for its raters.
+    time : bool
+        Whether a rating has a term for its day in UTC, and one for its user on that day. It needs timestamps. A pair
+        with no time, or on a day without such training ratings, does without those terms.
+    tolerance : float
+        Training stops once the loss changes by less than this.
+    min_steps : int
+        The fewest steps before `tolerance` applies.
+
+    References
+    ----------
+    Salakhutdinov and Mnih 2008. Bayesian probabilistic matrix factorization using Markov chain Monte Carlo.
+    Rendle, Zhang and Koren 2019. On the difficulty of evaluating baselines.
     """
-    burn_in = int(steps * _BURN_IN)
-    run_length = math.ceil((steps - burn_in) / _MOST_RUNS)
+    calendar = _Calendar(train) if time else None
     require_factor_memory(sum(train.shape), k * min(steps, _MOST_RUNS))
-    scale = standardise(train)
-    users, items = (_new_side(rows, k, rng) for rows in (scale.rows, scale.rows.transposed(len(train.items))))
-    chain = _Chain(users, items, k, rng, burn_in, run_length)
-    losses = iterate(chain.step, steps, tolerance / scale.unit, max(min_steps, burn_in + 1)) * scale.unit
-    # Side by side, the runs are one wide factor model. A last, shorter run counts as much as the others.
-    p, q, user_biases, item_biases = zip(*(run.whitened(k) for run in chain.runs), strict=True)
-    factors = padded_copy(np.hstack(p) / len(p)), padded_copy(np.hstack(q))
-    biases = np.mean(user_biases, axis=0), np.mean(item_biases, axis=0)
-    ridge = Ridge(1 / chain.noise, 0, chain.prior.bias_precision / chain.noise, samples=len(p))
-    return rating_factors(train, scale, k * len(p), factors, biases, ridge, losses)
+    scale, burn_in = standardise(train), int(steps * _BURN_IN)
+    rows, item_counts = _without_cold(scale.rows, train), train.item_counts[train.item_counts > 0]
+    chain = Chain(rows, item_counts, k, implicit, calendar.effects if calendar else [], rng)
+    samples = _Samples(chain, burn_in, math.ceil((steps - burn_in) / _MOST_RUNS))
+
+    @contextmanager
+    def stepper(held: Array, steps: int) -> Iterator[Step]:
+        chain.show(np.bincount(held, minlength=train.size) == 0)
+        yield samples.step
+
+    def predict(entries: Array) -> tuple[Array, Array, Array]:
+        return *cells(train.rows, entries), samples.predict(entries)
+
+    training = Training(stepper, predict, last_share=1 - _PROBED)
+    losses, weight = run(training, train, scale, rng, steps, tolerance / scale.unit, max(min_steps, burn_in + 2))
+    scorer = hedged(samples.scorer(train, scale, losses * scale.unit), train, weight)
+    return calendar.scorer(scorer, *(weight * scale.unit * each for each in samples.effects())) if calendar else scorer
+
+
+def _without_cold(rows: Rows, train: Ratings) -> Rows:
+    places = np.cumsum(train.item_counts > 0, dtype=np.uint32) - np.uint32(1)
+    return make_rows(rows.indptr[np.append(True, train.user_counts > 0)], places[rows.indices], rows.values)
+
+
+class _Calendar:
+    """The training ratings, grouped by day and by user and day."""
+
+    def __init__(self, train: Ratings) -> None:
+        if train.timestamps is None or train.ordered:
+            has = "only each user's order" if train.ordered else "none"
+            raise ValueError(
+                f"bayesian_mf's time=True needs the time of each rating, and these data have {has}. "
+                "Read them with a timestamp column, or drop time=True."
+            )
+        self.ticks, self.users = ticks_per_day(train.timestamps), len(train.users)
+        self.days, by_day = np.unique(days_of(train.timestamps, self.ticks), return_inverse=True)
+        keys = train.user_positions().astype(np.int64) * len(self.days) + by_day
+        self.user_days, by_user_day = np.unique(keys, return_inverse=True)
+        self.effects = [Effects(by_day, len(self.days)), Effects(by_user_day, len(self.user_days))]
+
+    def scorer(self, factors: RatingFactors, day_terms: Array, user_day_terms: Array) -> DayFactors:
+        user_days = from_entries(*np.divmod(self.user_days, len(self.days)), user_day_terms, self.users)
+        own = {each.name: getattr(factors, each.name) for each in fields(factors)}
+        return DayFactors(**own, ticks=self.ticks, days=self.days, day_terms=day_terms, user_days=user_days)
 
 
 class _Run:
     """The sums of consecutive samples, and the users' prior at their start."""
 
-    def __init__(self, sample: tuple[Array, ...], prior: _Prior) -> None:
-        self.sums, self.prior, self.length = [np.zeros_like(part) for part in sample], prior, 0
+    def __init__(self, chain: Chain) -> None:
+        users = chain.users
+        self.sums, self.length = [np.zeros_like(part) for part in self._sample(chain)], 0
+        self.mean, self.root, self.bias_mean = users.prior.line[0], users.prior.root, users.bias_prior.line[0, 0]
 
-    def add(self, sample: tuple[Array, ...]) -> None:
-        for total, part in zip(self.sums, sample, strict=True):
+    @staticmethod
+    def _sample(chain: Chain) -> list[Array]:
+        users, items = chain.users, chain.items
+        parts = [users.factors, items.factors, users.biases, items.biases, users.prior.vectors]
+        return parts + [each.terms for each in chain.effects]
+
+    def add(self, chain: Chain) -> None:
+        for total, part in zip(self.sums, self._sample(chain), strict=True):
             total += part
         self.length += 1
 
-    def whitened(self, k: int) -> tuple[Array, ...]:
+    def whitened(self) -> tuple[Array, ...]:
         """The mean sample, turned so that the users' prior is standard normal: a new user is then a ridge fit."""
-        (p, q, user_biases, item_biases), prior = (total / self.length for total in self.sums), self.prior
-        root = np.linalg.cholesky(prior.precision[:, :k])
-        shifted_biases = user_biases - prior.bias_mean, item_biases + q @ prior.mean + prior.bias_mean
-        return (p - prior.mean)[:, :k] @ root, q[:, :k] @ np.linalg.inv(root).T, *shifted_biases
+        p, q, user_biases, item_biases, vectors = (total / self.length for total in self.sums[:5])
+        mean, root, inverse = (each.astype(np.float32) for each in (self.mean, self.root, np.linalg.inv(self.root)))
+        p, q, vectors = (each[:, : len(mean)] for each in (p, q, vectors))
+        biases = user_biases - self.bias_mean, item_biases + q @ mean + self.bias_mean
+        return (p - mean) @ root, q @ inverse.T, vectors @ root, *biases
 
 
-class _Chain:
-    """The sampler's state, and the runs of samples kept so far."""
+class _Samples:
+    """The runs of a chain that are kept. A last, shorter run counts as much as the others."""
 
-    def __init__(self, users: _Side, items: _Side, k: int, rng: Generator, burn_in: int, run_length: int) -> None:
-        self.users, self.items, self.k, self.rng, self.run_length = users, items, k, rng, run_length
-        self.noise = 1.0  # A precision.
-        self.kept = -burn_in
+    def __init__(self, chain: Chain, burn_in: int, run_length: int) -> None:
+        self.chain, self.kept, self.run_length = chain, -burn_in, run_length
         self.runs: list[_Run] = []
 
     def step(self) -> float:
-        """Sample everything once, and return the sample's training RMSE."""
-        self._sample(self.items, self.users)
-        squares, counts = self._sample(self.users, self.items), self.users.rows.lengths()
-        self.noise = self.rng.gamma(1 + counts.sum() / 2, 1 / (1 + np.square(self.users.roots) @ squares / 2))
-        weights = self.rng.gamma(_NOISE_SHAPE + counts / 2, 1 / (_NOISE_SHAPE + self.noise * squares / 2))
-        self.users.roots[:] = np.sqrt(weights)
+        loss = self.chain.step()
         if self.kept >= 0:
-            sample = self.users.factors, self.items.factors, self.users.biases, self.items.biases
             if self.kept % self.run_length == 0:
-                self.runs.append(_Run(sample, self.prior))
-            self.runs[-1].add(sample)
+                self.runs.append(_Run(self.chain))
+            self.runs[-1].add(self.chain)
         self.kept += 1
-        return math.sqrt(squares.sum() / counts.sum())
+        return loss
 
-    def _sample(self, own: _Side, other: _Side) -> Array:
-        """Sample one side, and return each row's sum of squared errors."""
-        k, is_active = self.k, own.rows.lengths() > 0
-        activity = own.activity[is_active]
-        mean, slope, precision = _sample_prior(own.factors[is_active, :k], activity, self.rng)
-        bias_prior = (part.item() for part in _sample_prior(own.biases[is_active, None], activity, self.rng))
-        lines = padded_copy(np.array([mean, slope]))
-        self.prior = prior = _Prior(lines[0], lines[1], padded_copy(precision), *bias_prior)
-        normals = self.rng.standard_normal((len(own.biases), k + 1), np.float32)
+    def effects(self) -> list[Array]:
+        """The mean terms of each of the chain's effects."""
+        return [sum(terms) / self.kept for terms in zip(*(each.sums[5:] for each in self.runs), strict=True)]
 
-        weighted = other._replace(factors=padded_copy(other.factors * other.roots[:, None]))
-        squares = np.empty(len(own.biases))
+    def predict(self, entries: Array) -> Array:
+        """The mean so far of the predictions for those of the chain's ratings."""
+        users, items = cells(self.chain.all_rows, entries)
+        total = np.zeros(len(entries))
+        for each in self.runs:
+            p, q, user_biases, item_biases = each.sums[:4]
+            total += np.einsum("ij,ij->i", p[users], q[items]) / each.length + user_biases[users] + item_biases[items]
+        groups = (each.all_groups[entries] for each in self.chain.effects)
+        return total / self.kept + sum(terms[own] for terms, own in zip(self.effects(), groups, strict=True))
 
-        def sample_span(span: tuple[int, int]) -> None:
-            _sample_rows(own, weighted, prior, self.noise, normals, *span, padded_zeros(2 * k + 3, k), squares)
-
-        parallel_map(sample_span, row_spans(own.rows, k))
-        return np.maximum(squares, 0)
-
-
-def _new_side(rows: Rows, k: int, rng: Generator) -> _Side:
-    counts = rows.lengths()
-    activity = np.log(np.maximum(counts, 1))
-    activity -= activity[counts > 0].mean()
-    return _Side(
-        rows,
-        random_factors(rng, counts, k, _START_SPREAD),
-        np.zeros(len(counts), np.float32),
-        activity,
-        np.ones(len(counts), np.float32),
-    )
-
-
-def _sample_prior(rows: Array, activity: Array, rng: Generator) -> tuple[Array, Array, Array]:
-    """Sample the mean, slope and precision of `rows`, which are normal around mean + slope * activity.
-
-    The mean and precision have the paper's normal-Wishart prior, with mean 0, strength 2 and identity scale. The
-    slope's prior is the mean's. `activity` sums to 0.
-    """
-    design, (count, k) = np.array([np.ones(len(activity)), activity]), rows.shape
-    strengths = 2 + np.square(design).sum(axis=1, keepdims=True)
-    line, wide = design @ rows / strengths, rows.astype(np.float64)
-    scatter = np.eye(k) + wide.T @ wide - line.T @ (strengths * line)
-    # Bartlett's decomposition of the Wishart distribution.
-    triangle = np.tril(rng.standard_normal((k, k)), -1) + np.diag(np.sqrt(rng.chisquare(k + count - np.arange(k))))
-    root = np.linalg.cholesky(np.linalg.inv(scatter)) @ triangle
-    mean, slope = line + np.linalg.solve(root.T, rng.standard_normal((k, 2))).T / np.sqrt(strengths)
-    return mean, slope, root @ root.T
-
-
-@kernel
-def _sample_rows(
-    own: _Side,
-    other: _Side,
-    prior: _Prior,
-    shared_noise: float,
-    normals: Array,
-    start: int,
-    stop: int,
-    scratch: Array,
-    squared_errors: Array,
-) -> None:
-    """Sample each row's factors given its bias, then its bias. The other side's factors come times their roots."""
-    k = len(prior.precision)
-    sums, system, right = scratch[: k + 2], scratch[k + 2 : 2 * k + 2], scratch[2 * k + 2]
-    for row in range(start, stop):
-        noise, factors = shared_noise * own.roots[row] ** 2, own.factors[row]
-        count, targets, squares = accumulate(own.rows, row, other.factors, other.biases, other.roots, k, sums)
-        copy_scaled(right, noise, sums[k])
-        add_scaled(right, -noise * own.biases[row], sums[k + 1])
-        for index in range(k):
-            copy_scaled(system[index], noise, sums[index])
-            add_scaled(system[index], 1, prior.precision[index])
-            add_scaled(right, prior.mean[index] + prior.slope[index] * own.activity[row], prior.precision[index])
-        _sample_normal(system, right, normals[row], factors)
-
-        left_over, precision = targets - dot(factors, sums[k + 1]), prior.bias_precision + noise * count
-        expected = prior.bias_mean + prior.bias_slope * own.activity[row]
-        mean = (prior.bias_precision * expected + noise * left_over) / precision
-        own.biases[row] = bias = mean + normals[row, k] / math.sqrt(precision)
-        squared_errors[row] = squares - 2 * dot(factors, sums[k]) - 2 * bias * left_over + count * bias * bias
-        for index in range(k):
-            squared_errors[row] += factors[index] * dot(factors, sums[index])
-
-
-@inline
-def _sample_normal(precision: Array, right: Array, normals: Array, sample: Array) -> None:
-    """Draw from the normal with this precision and mean precision^-1 right, by elimination, which spoils both."""
-    k = len(precision)
-    for pivot in range(k):
-        row = precision[pivot]
-        inverse, value = np.float32(-1) / row[pivot], right[pivot]
-        for below in range(pivot + 1, k):
-            add_scaled(precision[below], inverse * row[below], row)
-        add_scaled(right, inverse * value, row)
-        normals[pivot] = value + math.sqrt(row[pivot]) * normals[pivot]
-    clear(sample)
-    for pivot in range(k - 1, -1, -1):
-        value = normals[pivot]
-        for later in range(k - 1, pivot, -1):
-            value -= precision[pivot, later] * sample[later]
-        sample[pivot] = value / precision[pivot, pivot]
+    def scorer(self, train: Ratings, scale: Standardised, losses: Array) -> RatingFactors:
+        """Side by side, the runs are one wide factor model."""
+        chain, count, k = self.chain, len(self.runs), self.chain.users.k
+        users, items = np.flatnonzero(train.user_counts), np.flatnonzero(train.item_counts)
+        p, q = (padded_zeros(size, k * count) for size in train.shape)
+        user_biases, item_biases = np.zeros(len(p)), np.zeros(len(q))
+        implicit = np.zeros((len(q), k * count), np.float32) if chain.implicit else None
+        for number, each in enumerate(self.runs):
+            columns, parts = slice(number * k, (number + 1) * k), each.whitened()
+            p[users, columns], q[items, columns] = parts[0] / count, parts[1]
+            if implicit is not None:
+                implicit[items, columns] = parts[2] * (scale.unit / count)
+            user_biases[users] += parts[3] / count
+            item_biases[items] += parts[4] / count
+        ridge = Ridge(1 / chain.noise, 0, chain.users.bias_prior.root.item() ** 2 / chain.noise, samples=count)
+        scorer = rating_factors(train, scale, k * count, (p, q), (user_biases, item_biases), ridge, losses)
+        return replace(scorer, implicit_factors=implicit)

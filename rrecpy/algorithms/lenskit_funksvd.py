@@ -43,6 +43,9 @@ class ClampedFactors(RatingFactors):
     def ranker(self) -> BlockScorer:
         return lambda users: FactorScorer.block(self, users)
 
+    def ranking_pairs(self, users: Array, items: Array) -> Array:
+        return FactorScorer.pairs(self, users, items)
+
 
 @register_algorithm(
     "lenskit_funksvd",
@@ -64,7 +67,35 @@ def lenskit_funksvd(
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> CoreScorer:
-    """persmean plus `k` features, each trained for `steps` passes while the later ones stay at their start of 0.1."""
+    """Java LensKit's FunkSVD, which trains one feature after another.
+
+    The prediction is persmean plus the product of each feature's user and item values, clamped to the rating scale
+    after each. While one feature trains, the later ones stay at their start of 0.1. Lists rank the unclamped sum.
+
+    Parameters
+    ----------
+    k : int
+        The number of features.
+    steps : int
+        The number of passes over the ratings, for each feature.
+    learning_rate : float
+        The size of each update.
+    reg_coef : float
+        The weight on the squared values, for each rating.
+    damping : float
+        That of persmean.
+    shuffle : bool
+        Whether to shuffle the ratings once. Otherwise they go by user and then by item.
+    tolerance : float
+        Training stops once the loss changes by less than this.
+    min_steps : int
+        The fewest steps before `tolerance` applies.
+
+    References
+    ----------
+    Funk 2006. Netflix update: try this at home.
+    Ekstrand, Ludwig, Konstan and Riedl 2011. Rethinking the recommender research ecosystem.
+    """
     require_factor_memory(sum(train.shape), k)
     baseline = fit_biases(train, item_means(train, damping), damping)
     strata = shuffled(train, train.rows, rng, np.float64) if shuffle else in_given_order(train, float)

@@ -37,10 +37,29 @@ def nmf(
     tolerance: NonNegative = 0,
     min_steps: Count = 1,
 ) -> CoreScorer:
-    """p_u . q_i with no negative factor, by alternating coordinate descent on ratings scaled to a mean square of 1.
+    """Non-negative matrix factorisation of the ratings, by alternating coordinate descent.
 
-    The squared factors of a user or item with n ratings weigh n * `reg_coef`. A scale that starts below 0,
-    or far above it, is shifted to start at 0.
+    The prediction is p_u . q_i with no negative factor, fitted to ratings scaled to a mean square of 1. A scale that
+    starts below 0, or far above it, is shifted to start at 0.
+
+    Parameters
+    ----------
+    k : int
+        The number of factors.
+    steps : int
+        How many times all users and then all items are improved.
+    reg_coef : float
+        The weight on a user's or item's squared factors, for each of its ratings.
+    tolerance : float
+        Training stops once the loss changes by less than this.
+    min_steps : int
+        The fewest steps before `tolerance` applies.
+
+    References
+    ----------
+    Zhang, Wang, Ford and Makedon 2006. Learning from incomplete ratings using non-negative matrix factorization.
+    Hsieh and Dhillon 2011. Fast coordinate descent methods with variable selection for non-negative matrix
+    factorization.
     """
     starts_near_0 = 0 <= train.minimum <= train.maximum - train.minimum
     scale = standardise(train, 0.0 if starts_near_0 else train.minimum)

@@ -80,7 +80,8 @@ def _clock(data: Ratings) -> Array:
     return required_timestamps(data) if data.events is None else data.events.timestamps
 
 
-def _epoch_unit(size: float) -> Any:
+def epoch_unit(size: float) -> Any:
+    """The unit of an epoch number of that size."""
     return next(unit for unit, limit in _EPOCH_UNITS if abs(size) < limit)
 
 
@@ -88,17 +89,17 @@ def _like(times: Array, cutoff: Any) -> Any:
     """`cutoff` as the same kind of value as `times`."""
     are_dates = times.dtype.kind == "M"
     if isinstance(cutoff, Real):
-        return pd.Timestamp(cutoff, unit=_epoch_unit(float(cutoff))).to_datetime64() if are_dates else cutoff
+        return pd.Timestamp(cutoff, unit=epoch_unit(float(cutoff))).to_datetime64() if are_dates else cutoff
     try:
         date = pd.to_datetime(cutoff, utc=True, format="ISO8601").tz_localize(None)
     except (ValueError, TypeError, AttributeError):
         raise ValueError(f'The cutoff {cutoff!r} is not a number or a date. Write dates as "2021-06-30".') from None
     if are_dates:
         return date.to_datetime64()
-    return -((pd.Timestamp(0) - date) // pd.Timedelta(1, _epoch_unit(times.max())))
+    return -((pd.Timestamp(0) - date) // pd.Timedelta(1, epoch_unit(times.max())))
 
 
 def _shown(times: Array, time: Any) -> str:
     if times.dtype.kind == "M":
         return str(pd.Timestamp(time))
-    return f"{time} ({pd.Timestamp(time, unit=_epoch_unit(times.max())):%Y-%m-%d})"
+    return f"{time} ({pd.Timestamp(time, unit=epoch_unit(times.max())):%Y-%m-%d})"

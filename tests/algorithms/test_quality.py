@@ -21,7 +21,7 @@ def ndcg(e, name):
 
 def test_the_headline_calls(shared):
     e = movielens(shared, "100k")
-    assert rmse(e, "ibknn", neigh=5) <= 0.950
+    assert rmse(e, "ibknn", neigh=5) <= 0.925
     assert rmse(e, "funk", k=5) <= 0.922
     assert rr.eval_rec(e, "funk", k=5, positive_threshold=3, top_n=3).at["Average", "precision"] >= 0.13
 
@@ -29,8 +29,8 @@ def test_the_headline_calls(shared):
 @pytest.mark.parametrize(
     ("name", "small", "large"),
     [
-        ("ibknn", 0.913, 0.851),
-        ("ubknn", 0.935, 0.887),
+        ("ibknn", 0.910, 0.850),
+        ("ubknn", 0.920, 0.872),
         ("funk", 0.914, 0.852),
         ("als", 0.914, 0.853),
         ("svdpp", 0.910, 0.850),
@@ -56,6 +56,16 @@ def test_defaults_beat_the_item_mean_on_other_real_data(shared, name):
     for file in ("data/filmtrust/ratings.txt", "data/ml-latest-small/ratings.csv", "reference/data/small.csv"):
         e = rr.eval_model(rr.read_ratings(shared / file, duplicates="last"), seed=1)
         assert rmse(e, name) < rmse(e, "item_average")
+
+
+def test_ibknn_errors_on_other_real_data(shared):
+    for file, most in (("filmtrust/ratings.txt", 0.790), ("ml-latest-small/ratings.csv", 0.868)):
+        assert rmse(rr.eval_model(rr.read_ratings(shared / "data" / file, duplicates="last"), seed=1), "ibknn") <= most
+
+
+def test_bayesian_mf_with_implicit_features_and_time(shared):
+    e = rr.given_split(*(rr.read_ratings(shared / f"data/ml-100k/u1.{part}") for part in ("base", "test")), seed=1)
+    assert rmse(e, "bayesian_mf", implicit=True, time=True) <= 0.884
 
 
 def test_wals_beats_popular_on_lastfm(shared):

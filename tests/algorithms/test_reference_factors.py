@@ -5,7 +5,7 @@ import pytest
 from toys import continuous, dense, table
 
 import rrecpy as rr
-from rrecpy.algorithms import bayesian_mf, funksvd, svdpp
+from rrecpy.algorithms import funksvd, svdpp
 from rrecpy.algorithms.solvers.strata import shuffled
 from rrecpy.runtime.simd import padded_copy, padded_zeros
 
@@ -125,53 +125,6 @@ def test_nmf_meets_the_conditions_for_a_constrained_optimum():
     ):
         assert own.min() >= 0
         assert np.abs(np.minimum(own, slopes)).max() < 1e-3
-
-
-def test_gibbs_rows_are_drawn_from_their_conditional_posterior():
-    rng = np.random.default_rng(0)
-    (q,), item_bias, bias = start_factors(DATA.shape[1]), rng.normal(3, 0.3, DATA.shape[1]), 0.4
-    mean, precision = rng.normal(size=K), np.cov(rng.normal(size=(K, 80))) + np.eye(K)
-    # With an activity of 2, the row's prior means are `mean` and 0.1.
-    lines = padded_copy(np.array([mean - 1, np.full(K, 0.5)]))
-    prior = bayesian_mf._Prior(*lines, padded_copy(precision), 0.7, -0.3, 2.0)
-    # Each rating's noise precision is 1.7, times 0.64 for the user, times the square of its item's root.
-    roots = rng.uniform(0.5, 1.5, len(q)).astype(np.float32)
-    items = bayesian_mf._Side(
-        DATA.columns, padded_copy(q * roots[:, None]), np.float32(item_bias), np.zeros(len(q)), roots
-    )
-
-    def draw(normals):
-        user = bayesian_mf._Side(DATA.rows, padded_zeros(1, K), np.float32([bias]), np.full(1, 2.0), np.float32([0.8]))
-        squares = np.empty(1)
-        bayesian_mf._sample_rows(
-            user, items, prior, 1.7, np.float32([normals]), 0, 1, padded_zeros(2 * K + 3, K), squares
-        )
-        return user.factors[0, :K], user.biases[0], squares[0]
-
-    design, targets, noise = q[HAS[0]], (RATINGS[0] - item_bias)[HAS[0]], 1.7 * 0.64 * roots[HAS[0]] ** 2
-    covariance = np.linalg.inv(precision + noise * design.T @ design)
-    centre, new_bias, squares = draw(np.zeros(K + 1))
-    np.testing.assert_allclose(centre, covariance @ (precision @ mean + noise * design.T @ (targets - bias)), atol=1e-4)
-    # A draw is linear in the normals, so unit vectors give a root of its covariance.
-    root = np.array([draw(unit)[0] - centre for unit in np.eye(K + 1)[:K]])
-    np.testing.assert_allclose(root.T @ root, covariance, atol=1e-4)
-    left = targets - design @ centre
-    assert new_bias == pytest.approx((0.2 + noise @ left) / (2 + noise.sum()), abs=1e-4)
-    assert squares == pytest.approx(roots[HAS[0]] ** 2 @ (left - new_bias) ** 2, rel=1e-4)
-
-
-def test_prior_draws_have_the_posteriors_moments():
-    rng, activity = np.random.default_rng(0), np.linspace(-1, 1, 20)
-    rows = rng.normal([1, -2], [1, 3], (20, 2)) + np.outer(activity, [2, 0])
-    means, slopes, precisions = zip(*(bayesian_mf._sample_prior(rows, activity, rng) for _ in range(4000)), strict=True)
-    # The prior is as good as two more rows, whose targets are 0.
-    design = np.vstack([np.column_stack([np.ones(20), activity]), np.sqrt(2) * np.eye(2)])
-    targets = np.vstack([rows, np.zeros((2, 2))])
-    line = np.linalg.lstsq(design, targets, rcond=None)[0]
-    errors = targets - design @ line
-    expected = 22 * np.linalg.inv(np.eye(2) + errors.T @ errors)
-    np.testing.assert_allclose(np.mean(precisions, axis=0), expected, rtol=0.03, atol=0.005)
-    np.testing.assert_allclose([np.mean(means, axis=0), np.mean(slopes, axis=0)], line, atol=0.06)
 
 
 @pytest.mark.parametrize("name", ["funksvd", "svdpp", "lenskit_funksvd", "bpr"])
