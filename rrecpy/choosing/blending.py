@@ -43,7 +43,8 @@ def blend(algorithms: Sequence[Any] | Mapping[str, Any], *, metric: Any) -> Algo
     the weights, at least 0 and summing to 1, that score best. Then the members train on the whole training set.
 
     For a metric of predictions it sums predicted ratings. For any other it is a ranker, and first puts each member's
-    scores for a user on one scale: (score - their mean) / (the mean of the best 100 unseen - their mean).
+    scores for a user on one scale: (score - their mean) / (the mean of the best unseen - their mean). The best
+    are 100 items or a tenth of all, and the divisor is at least half the scores' standard deviation.
 
     Parameters
     ----------

@@ -17,6 +17,7 @@ from rrecpy.metrics.registry import Metric
 from rrecpy.runtime.checks import naming_mistakes, number, one_of, whole_number
 from rrecpy.runtime.threads import run_tasks
 from rrecpy.runtime.values import Array
+from rrecpy.splits.protocol import Protocol
 
 _TOP_N = 3
 
@@ -116,7 +117,9 @@ def compare(
     metrics = list({metric.column: metric for _, metric, _, _ in blocks}.values())
     has_several = {"dataset": len(samples) > 1, "metric": len(metrics) > 1, "group": groups is not None}
     table = table.droplevel([level for level, several in has_several.items() if not several])
-    return _described(table, samples, metrics, len(blocks) == 1 or baseline is not None, test, confidence)
+    return _described(
+        table, samples, metrics, len(blocks) == 1 or baseline is not None, isinstance(groups, str), test, confidence
+    )
 
 
 def _grouped(sample: Sample, metric: Metric, groups: Any) -> Iterator[tuple[Any, Array]]:
@@ -190,6 +193,7 @@ def _described(
     samples: dict[str, Sample],
     metrics: list[Metric],
     has_one_baseline: bool,
+    by_activity: bool,
     test: str,
     confidence: float,
 ) -> pd.DataFrame:
@@ -206,6 +210,16 @@ def _described(
         "baseline": baselines[0] if has_one_baseline else None,
         "confidence": confidence,
         "test": test,
-        "protocols": {label: sample.about["protocol"] for label, sample in samples.items()},
+        "protocols": {label: _protocol(sample, by_activity) for label, sample in samples.items()},
     }
     return table
+
+
+def _protocol(sample: Sample, by_activity: bool) -> str:
+    """The parts of the protocol that bear on these metrics, for a caption."""
+    words, threshold = sample.about["protocol"], sample.about["threshold"]
+    if all(metric.needs == ("predictions",) for metric in sample.metrics):
+        words = words.removesuffix(f"; {Protocol()}")
+    elif threshold is not None and np.isfinite(threshold):
+        words += f", with ratings of {threshold:g} or more relevant"
+    return words + "; users grouped by their number of known ratings" * by_activity

@@ -80,7 +80,7 @@ def _sample(
     known = manifest.get("datasets", {}).get(dataset, {})
     about = {"protocol": known.get("protocol", known.get("split", "")), "caption": known.get("caption", "")}
     about |= {"repeats": known.get("repeats", 1), "seed": known.get("seed"), "convention": known.get("convention")}
-    return Sample(tables, metrics, about)
+    return Sample(tables, metrics, about | {"threshold": known.get("positive_threshold")})
 
 
 def _obstacle(table: pd.DataFrame, metric: Metric, column: str, label: str) -> str | None:

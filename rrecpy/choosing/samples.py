@@ -35,7 +35,7 @@ class Sample(NamedTuple):
 
     tables: dict[str, pd.DataFrame]
     metrics: list[Metric]
-    about: dict[str, Any]  # protocol, caption, repeats, seed and convention
+    about: dict[str, Any]  # protocol, caption, repeats, seed, threshold and convention
     algorithms: list[Algorithm] = []  # noqa: RUF012
 
 
@@ -91,6 +91,7 @@ def evaluated_samples(
         if settings["groups"] is not None:
             groups_for(e, settings["groups"])
         about = {"protocol": e.description, "caption": caption_of(e), "repeats": e.repeats, "seed": e.seed}
+        about["threshold"] = request.ranking.positive_threshold
         samples[label] = Sample(dict.fromkeys(labels), metrics, about | {"convention": e.convention}, configured)
         check(samples[label])
         plans += [plan(e, algorithm, request) for algorithm in configured]

@@ -76,7 +76,7 @@ class BlendedRanking(_Blended):
     def scaled_blocks(self, users: Array) -> Iterator[Array]:
         """Each member's scores, with a user's mean at 0 and the mean of their best unseen at 1."""
         for ranker in self._rankers:
-            block, best = frozen(ranker(users)), empty_lists(users, _BEST, self.n_items)
+            block, best = frozen(ranker(users)), empty_lists(users, _BEST, self.n_items // 10 + 1)
             fill_lists(block, self.seen, self.item_order, best)
             is_scored = np.isfinite(best.scores)
             tops = ratio(np.where(is_scored, best.scores, 0).sum(axis=1), is_scored.sum(axis=1), np.nan)
@@ -108,14 +108,16 @@ class BlendedRanking(_Blended):
 def _scale_rows(block: Array, tops: Array, scaled: Array) -> None:
     """An item without a finite score counts as the lowest one, or as 0 if that is lower."""
     for row in range(len(block)):
-        scores, lowest, total, count = block[row], 0.0, 0.0, 0
+        scores, lowest, total, squares, count = block[row], 0.0, 0.0, 0.0, 0
         for item in range(len(scores)):
             is_finite = abs(scores[item]) < np.inf
-            score = scores[item] if is_finite else 0.0
-            lowest, total, count = min(lowest, score), total + score, count + is_finite
+            score = np.float64(scores[item]) if is_finite else 0.0
+            lowest, total, squares, count = min(lowest, score), total + score, squares + score**2, count + is_finite
         mean = (total + lowest * (len(scores) - count)) / len(scores)
-        # With few unseen items, even the best of them can lie below the mean.
-        spread = tops[row] - mean if tops[row] > mean else tops[row] - lowest
-        scale = 1 / spread if spread > 1e-9 * abs(mean) else 0.0
+        variance = (squares + lowest**2 * (len(scores) - count)) / len(scores) - mean**2
+        # For a user who has most good items, the best that are left can lie at the mean or below it.
+        spread = np.sqrt(max(variance, 0.0)) / 2
+        spread = tops[row] - mean if tops[row] - mean > spread else spread
+        scale = 1 / spread if spread > 1e-6 * abs(mean) else 0.0
         for item in range(len(scores)):
             scaled[row, item] = ((scores[item] if abs(scores[item]) < np.inf else lowest) - mean) * scale

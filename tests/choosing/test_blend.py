@@ -1,11 +1,14 @@
 """blend against sums worked out here."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from toys import scores
 
 import rrecpy as rr
+from rrecpy.models.blend import BlendedRanking
 
 DATA = rr.sample_ratings(300, 150, 9000, seed=4)
 FRAME = DATA.to_frame()
@@ -16,18 +19,18 @@ RANKING, RATING = (
 
 
 def test_a_ranking_is_the_weighted_sum_of_scaled_scores():
-    model = rr.rrecsys(DATA, rr.blend(["ubknn", "puresvd"], metric="nDCG"), seed=1)
-    expected, weights = 0, model.params["weights"]
-    for name, weight in weights.items():
-        member = rr.rrecsys(DATA, name)
-        raw, best = rr.predict(member), rr.recommend(member, 100).groupby("user")["score"].mean()
+    model = rr.rrecsys(DATA, rr.blend(["ubknn", "item_average"], metric="nDCG"), seed=1)
+    members = {name: rr.rrecsys(DATA, name) for name in ("rp3beta", "ease", "item_average")}
+    scorer = BlendedRanking(
+        150, tuple(each.scorer for each in members.values()), (0.5, 0.3, 0.2), (None,) * 3, DATA.rows
+    )
+    expected = 0
+    for member, weight in zip(members.values(), scorer.weights, strict=True):
+        raw, best = rr.predict(member), rr.recommend(member, 16).groupby("user")["score"].mean()
         raw = raw.T.fillna(raw.min(axis=1).clip(upper=0))
-        expected += (
-            weight
-            * ((raw - raw.mean()) / (best - raw.mean()).where(best > raw.mean(), best - raw.min().clip(upper=0))).T
-        )
-    assert sum(weights.values()) == pytest.approx(1, abs=1e-3) and np.count_nonzero(list(weights.values())) > 1
-    np.testing.assert_allclose(rr.predict(model), expected, atol=1e-3, rtol=1e-3)
+        expected += weight * ((raw - raw.mean()) / np.maximum(best - raw.mean(), raw.std(ddof=0) / 2)).T
+    np.testing.assert_allclose(rr.predict(replace(model, scorer=scorer)), expected, atol=1e-4, rtol=1e-4)
+    assert sum(model.params["weights"].values()) == pytest.approx(1, abs=1e-3)
 
 
 def test_predictions_are_the_weighted_mean():

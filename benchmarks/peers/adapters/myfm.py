@@ -9,7 +9,6 @@ from scipy import sparse
 from ..folds import Rows, Run, Split, fold_by_fold
 from ..quality import rmse
 
-
 _DAY = 86_400
 
 
