@@ -9,7 +9,7 @@ from rrecpy.data.rows import Rows
 from rrecpy.models.ranking import Ranker
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.memory import require_memory
-from rrecpy.runtime.simd import LANES, lanes_at_least, load
+from rrecpy.runtime.simd import LANES, lanes_at_least, load, padded_zeros, store, zeros
 from rrecpy.runtime.values import Array, frozen
 from rrecpy.scorers.products import add_product_row
 from rrecpy.splits.protocol import Listable
@@ -17,6 +17,7 @@ from rrecpy.splits.protocol import Listable
 # Below this share of the items, scoring pairs costs less than scoring blocks.
 _FEW_ITEMS = 1 / 8
 _PRODUCT_USERS = 256
+_TINY = float(np.finfo(float).tiny)
 
 
 class Lists(NamedTuple):
@@ -54,7 +55,7 @@ def best_lists(ranker: Ranker, listable: Listable, tie_ranks: Array, lists: List
     def of_product(users: Array, place: slice) -> None:
         assert ranker.product
         left, rows, right = ranker.product(users)
-        rows, users, sums = frozen(rows, np.uint32), frozen(users, np.int64), np.zeros(len(tie_ranks))
+        rows, users, sums = frozen(rows, np.uint32), frozen(users, np.int64), padded_zeros(1, len(tie_ranks), float)[0]
         _fill_lists_from_product(
             left, rows, right, listable.hidden, tie_ranks, users, sums, lists.items[place], lists.scores[place]
         )
@@ -126,18 +127,22 @@ def _fill_lists_from_product(
     all_items: Array,
     all_scores: Array,
 ) -> None:
-    """Add up each row, and then retrace its steps to offer each sum and put it back to 0."""
+    """One row of `sums` serves all users, so it stays in the cache. Reading it puts it back to 0."""
     for row in range(len(users)):
         add_product_row(left, rows[row], right, sums)
         if 0 <= users[row] < len(seen.indptr) - 1:
             for entry in range(seen.indptr[users[row]], seen.indptr[users[row] + 1]):
                 sums[seen.indices[entry]] = 0
         items, scores = all_items[row], all_scores[row]
-        for middle in left.indices[left.indptr[rows[row]] : left.indptr[rows[row] + 1]]:
-            for item in right.indices[right.indptr[middle] : right.indptr[middle + 1]]:
-                offer, score, sums[item] = np.int32(item), sums[item], 0
-                if score >= scores[0] and score != 0 and _is_worse(items[0], scores[0], offer, score, tie_ranks):
-                    _sink(offer, score, len(items), items, scores, tie_ranks)
+        least = _TINY
+        for start in range(0, len(sums), LANES):
+            if lanes_at_least(load(sums, start), least):
+                for item in range(np.uint64(start), np.uint64(start + LANES)):
+                    offer, score = np.int32(item), sums[item]
+                    if score >= least and _is_worse(items[0], scores[0], offer, score, tie_ranks):
+                        _sink(offer, score, len(items), items, scores, tie_ranks)
+                        least = max(least, scores[0])
+            store(sums, start, zeros(sums))
         _sort_heap(items, scores, tie_ranks)
 
 

@@ -13,7 +13,7 @@ from rrecpy.runtime.values import Array, stored
 
 # A function from an array of user positions to their scores for every item.
 BlockScorer = Callable[[Array], Array]
-# The same scores as a sparse product: left rows, which of them stand for the users, and right rows. 0 is no score.
+# Scores above 0 as a sparse product: left rows, which of them stand for the users, and right rows.
 ProductScorer = Callable[[Array], tuple[Rows, Array, Rows]]
 R = TypeVar("R")
 
@@ -107,7 +107,7 @@ class CoreScorer:
         return self.block
 
     def ranking_product(self) -> ProductScorer | None:
-        """`ranker`'s scores as a product, if they reach so few items that lists should skip the others."""
+        """`ranker`'s scores as a product, if they are one, from which lists are made without blocks."""
         return None
 
     def counter(self, positive_threshold: float) -> BlockScorer:

@@ -56,17 +56,16 @@ class NeighbourScorer(CoreScorer):
         return np.where(sums[1] > 0, baselines + self._trust * self._departures(*sums), np.nan)
 
     def ranker(self) -> BlockScorer:
-        ballots = self._ballots()
-        return lambda users: sparse_product(*ballots(users), self.n_items, np.nan)
+        product = self.ranking_product()
+        return lambda users: sparse_product(*product(users), self.n_items, np.nan)
 
-    def ranking_product(self) -> ProductScorer | None:
-        votes_per_user = self._list_neigh * self.train.size / len(self.train.users)
-        return self._ballots() if votes_per_user < self.n_items / 2 else None
+    def ranking_product(self) -> ProductScorer:
+        raise NotImplementedError
 
     def ranking_pairs(self, users: Array, items: Array) -> Array:
         distinct, places = np.unique(users, return_inverse=True)
-        ballots, rows, votes = self._ballots()(distinct)
-        return SparseLinearScorer(self.n_items, ballots, votes).pairs(rows[places], items)
+        left, rows, votes = self.ranking_product()(distinct)
+        return SparseLinearScorer(self.n_items, left, votes).pairs(rows[places], items)
 
     def for_users(self, history: Ratings) -> CoreScorer:
         scorer = replace(self, profiles=history)
@@ -181,9 +180,6 @@ class NeighbourScorer(CoreScorer):
         """The side that has neighbours, and then the other. Turning them twice turns them back."""
         return (items, users) if self.neighbour_kind == "item" else (users, items)
 
-    def _ballots(self) -> ProductScorer:
-        raise NotImplementedError
-
     @property
     def _offsets(self) -> Rows:
         raise NotImplementedError
@@ -247,7 +243,7 @@ class ItemNeighbours(NeighbourScorer):
             self._biases.residuals(rows) if is_biased else rows.adjusted(column_offsets=self._item_means)
         )
 
-    def _ballots(self) -> ProductScorer:
+    def ranking_product(self) -> ProductScorer:
         """An item's score is its similarity summed over those of its own neighbours that the user has."""
         voters, votes = self._voters, self._votes
         return lambda users: (voters, users, votes)
@@ -293,7 +289,7 @@ class UserNeighbours(NeighbourScorer):
     def _means(self, users: Array, items: Array) -> Array:
         return user_means(self.profiles)[users]
 
-    def _ballots(self) -> ProductScorer:
+    def ranking_product(self) -> ProductScorer:
         """An item's score is the similarity summed over those of the user's neighbours who have it."""
         similarity, votes = self.list_similarity, self._votes
         return lambda users: (nearest(similarity, users, self._list_neigh), np.arange(len(users)), votes)

@@ -1,12 +1,14 @@
 """ibknn and ubknn against their formulas, written out on dense arrays."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from toys import continuous, dense, rating_tables, scores, table
 
 import rrecpy as rr
+from rrecpy.models.lists import empty_lists, fill_lists, list_table
 from rrecpy.scorers.base import group_pairs
 from rrecpy.scorers.similarity import neighbour_sums
 
@@ -90,13 +92,13 @@ def test_default_lists_on_sparse_data_follow_the_density(name):
 
 
 @both
-def test_lists_that_skip_unreached_items_equal_those_from_blocks(name, monkeypatch):
+def test_lists_from_a_product_equal_those_from_blocks(name):
     data = rr.define_data(rr.sample_ratings(400, 900, 3000, seed=3), binary=True)
     model = rr.rrecsys(data, name, neigh=5, seed=1)
-    assert model.scorer.ranking_product()
-    skipping = rr.recommend(model, 7)
-    monkeypatch.setattr(type(model.scorer), "ranking_product", lambda self: None)
-    assert rr.recommend(rr.rrecsys(data, name, neigh=5, seed=1), 7).equals(skipping)
+    listed = rr.recommend(model, 7)
+    lists = empty_lists(np.flatnonzero(data.user_counts), 7, data.shape[1])
+    fill_lists(model.scorer.ranker()(lists.users), data.rows, model.tie_ranks, lists)
+    pd.testing.assert_frame_equal(list_table(lists, data.users[lists.users], data.items), listed)
 
 
 @both

@@ -20,6 +20,7 @@ MODELS = {name: (TALL, quick(name), {}) for name in BUILT_IN.index}
 MODELS |= {f"rrecsys {name}": (TALL, name, {"convention": "rrecsys"}) for name in ("ib", "ub", "funk", "slope")}
 MODELS |= {
     "rrecsys wals": (rr.define_data(TALL, binary=True), "wals", {"convention": "rrecsys", "scheme": "uni"}),
+    "timed bayesian_mf": (TALL, quick("bayesian_mf"), {"implicit": True, "time": True}),
     "wide ease": (WIDE, "ease", {}),
     "tuned": (TALL, rr.tune("ubknn", {"neigh": [2, 9]}, metric="MAE"), {}),
 }
