@@ -5,7 +5,9 @@ import pydoc
 import re
 
 import numpy as np
+import pytest
 from IPython.core.oinspect import getdoc
+from toys import BUILT_IN
 
 import rrecpy as rr
 
@@ -13,6 +15,15 @@ import rrecpy as rr
 def shown(thing):
     """What `help` prints, on one line."""
     return " ".join(pydoc.render_doc(thing, renderer=pydoc.plaintext).split())
+
+
+@pytest.mark.parametrize("name", BUILT_IN.index)
+def test_every_built_in_explains_every_parameter(name):
+    algorithm = rr.algorithm(name)
+    assert " ".join(algorithm.spec.train.__doc__.split("\n\n")[0].split()) in shown(algorithm)
+    for parameter, default in algorithm.params.items():
+        entry = rf"^(\w+, )*{parameter}\b.*(\(|{parameter}: )default {re.escape(repr(default))}[;)].*\n    \S"
+        assert re.search(entry, algorithm.__doc__, re.MULTILINE), parameter
 
 
 def test_help_and_ipython_show_the_algorithm_and_the_class_keeps_its_own():
