@@ -13,14 +13,16 @@ from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.solvers.graph import STRIP, Graph, Walk, make_graph
 from rrecpy.algorithms.solvers.singular import right_vectors
 from rrecpy.data.ratings import Ratings
-from rrecpy.data.rows import Rows
+from rrecpy.data.rows import Rows, make_rows
 from rrecpy.runtime.jit import kernel
 from rrecpy.runtime.simd import LANES, padded_zeros
 from rrecpy.runtime.threads import portion
 from rrecpy.runtime.tiles import as_panels, times_panels
 from rrecpy.runtime.values import Array, lazy, require_shape, stored
 from rrecpy.scorers.base import CoreScorer
-from rrecpy.scorers.products import LinearScorer, dense_product, require_padded
+from rrecpy.scorers.products import DenseLinearScorer, LinearScorer, dense_product, require_padded
+
+_MOST_TABLED_ITEMS = 10_000  # A table of 400 MB.
 
 
 @stored("graph filter")
@@ -113,8 +115,11 @@ def graph_filter(
     With X the binary interactions, and D_u and D_i the users' and the items' counts, let N = D_u^-1/2 X D_i^-1/2
     and P = N'N. A user's row x becomes z = x D_i^-beta, and the scores are [z f(P) + weight z V V'] D_i^beta.
     V holds N's leading right singular vectors. f is a Chebyshev polynomial that rises from 0 to 1 as P's
-    eigenvalues do, with a plateau at 1/2. P is never formed, so memory follows the number of interactions.
+    eigenvalues do, with a plateau at 1/2.
     The result does not depend on the seed.
+
+    Scoring a user takes about 2 `order` passes over all the interactions. With at most 10,000 items and half as many
+    users again, training does that for each item instead, and keeps an item x item table.
 
     Parameters
     ----------
@@ -141,9 +146,26 @@ def graph_filter(
     k = min(k or min(256, math.ceil(min(extent.users, extent.items) / 10)), *train.shape)
     flatness = flatness or float(np.clip(100 * extent.density**0.5, 1.5, 10))
     beta = min(0.4, 0.15 + 1e-4 / extent.density) if beta is None else beta
-    vectors = right_vectors(train, k, 0.5) if weight else padded_zeros(len(train.items), 1)
+    with portion(0.5):
+        vectors = right_vectors(train, k, 0.5) if weight else padded_zeros(len(train.items), 1)
     edges = train.rows.pattern()
-    return GraphFilter(len(train.items), edges, edges, _coefficients(order, flatness), vectors, weight, beta)
+    scorer = GraphFilter(len(train.items), edges, edges, _coefficients(order, flatness), vectors, weight, beta)
+    # The filter is linear, so with many more users than items it is quicker to apply it to each item.
+    if 1.5 * extent.items <= extent.users and len(train.items) <= _MOST_TABLED_ITEMS:
+        return DenseLinearScorer(len(train.items), edges, _table(scorer, np.flatnonzero(train.item_counts)))
+    return scorer
+
+
+def _table(scorer: GraphFilter, known: Array) -> Array:
+    weights = padded_zeros(scorer.n_items, scorer.n_items)
+    alone = scorer.with_interactions(make_rows(np.arange(len(known) + 1), known, np.ones(len(known))))
+
+    def fill(rows: Array, _: slice) -> None:
+        weights[known[rows], : scorer.n_items] = alone.block(rows)
+
+    with portion(0.5):
+        alone.map_blocks(fill, np.arange(len(known)))
+    return weights
 
 
 def _coefficients(order: int, flatness: float) -> Array:

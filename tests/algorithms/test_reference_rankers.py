@@ -21,9 +21,9 @@ HAS = (COUNTS > 0).astype(float)
 NAMES = ["wals", "bpr", "puresvd", "rp3beta", "graph_filter"]
 
 
-def filter_matrix(order, flatness, k, weight, beta):
-    items = HAS.sum(axis=0)
-    normalised = HAS / np.sqrt(np.outer(HAS.sum(axis=1), items))
+def filter_matrix(order, flatness, k, weight, beta, has=HAS):
+    items = has.sum(axis=0)
+    normalised = has / np.sqrt(np.outer(has.sum(axis=1), items))
     values, vectors = np.linalg.eigh(normalised.T @ normalised)
     points = np.round(np.cos(np.arange(order, -1, -1) * np.pi / order), 12)
     heights = 0.5 - 0.5 * np.sign(points) * np.abs(points) ** flatness
@@ -39,6 +39,17 @@ def test_graph_filter_equals_the_filtered_spectrum(order, flatness, k, weight, b
     params = {"order": order, "flatness": flatness, "k": k, "weight": weight, "beta": beta}
     model = rr.rrecsys(DATA, "graph_filter", **params)
     np.testing.assert_allclose(rr.predict(model), HAS @ filter_matrix(**params), atol=2e-5)
+
+
+@pytest.mark.parametrize("users", [30, 100], ids=["by user", "by item"])
+def test_graph_filter_leaves_out_a_cold_item(users):
+    has = ~np.isnan(dense(continuous(users, 40)))
+    data = rr.define_data(np.pad(has, ((0, 0), (0, 1)), constant_values=True).astype(float), layout="wide", binary=True)
+    params = {"order": 5, "flatness": 2, "k": 6, "weight": 0.3, "beta": 0.2}
+    scorer = rr.rrecsys(data.where(data.rows.indices < 40), "graph_filter", **params).scorer
+    scores = scorer.for_users(data).block(np.arange(users))
+    np.testing.assert_allclose(scores[:, :40], has @ filter_matrix(**params, has=has), atol=2e-5)
+    assert np.isnan(scores[:, 40]).all()
 
 
 def test_the_published_filter():

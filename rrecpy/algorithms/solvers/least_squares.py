@@ -61,9 +61,9 @@ class _Empties(NamedTuple):
 
 def make_side(rows: Rows, factors: Array, missing: Array | float, penalties: Array | float, shape: Array) -> Side:
     """A side whose arrays all have the factors' dtype and padding."""
-    per_row = (np.broadcast_to(values, len(factors)).astype(factors.dtype) for values in (missing, penalties))
+    missing, penalties = (np.broadcast_to(each, len(factors)).astype(factors.dtype) for each in (missing, penalties))
     padded_shape = np.pad(shape, (0, factors.shape[1] - len(shape))).astype(factors.dtype)
-    return Side(rows, factors, *per_row, padded_shape)  # type: ignore[call-arg]
+    return Side(rows, factors, missing, penalties, padded_shape)
 
 
 def exact_iterations(k: int) -> int:

@@ -6,6 +6,7 @@ groups can then work on different pairs at once. G depends only on the size of t
 """
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -66,12 +67,12 @@ class Descent:
         self.spans = spans(self.rows.lengths(), _TASK_SAMPLES)
         self.negatives, draws = self._plan_draws()
         with portion(0):
-            parallel_map(lambda draw: draw(), draws)
+            parallel_map(operator.call, draws)
 
     def step(self) -> float:
         """Visit each interaction once, and return the mean log loss. Spare threads draw for the next step."""
         current, (self.negatives, draws) = self.negatives, self._plan_draws()
-        loss, *_ = parallel_map(lambda job: job(), [partial(self._rounds, current), *draws])
+        loss, *_ = parallel_map(operator.call, [partial(self._rounds, current), *draws])
         return loss / len(self.users)
 
     def _plan_draws(self) -> tuple[_Negatives, list[Callable[[], Any]]]:
@@ -133,7 +134,7 @@ def _lacking_item(pool: Array, first: int, size: int, is_own: Array, key: int, n
 
 @inline
 def _odds_against(margin: float) -> float:
-    return math.exp(min(-margin, np.float32(60)))  # type: ignore[type-var]
+    return math.exp(min(-margin, np.float32(60)))  # type: ignore[arg-type]
 
 
 @kernel

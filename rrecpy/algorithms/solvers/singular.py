@@ -57,11 +57,13 @@ def _right_vectors(train: Ratings, count: int, power: float) -> Array:
     scales = columns.spread(np.sqrt(graph.row_scales)) * np.sqrt(graph.column_scales)[columns.indices]
     weighted = Rows(train.columns.indptr, columns.indices, frozen(scales, np.float64))
     placed = padded_zeros(len(items), left.shape[1])
+
+    def project(start: int) -> None:
+        run = np.arange(start, min(start + _TASK_ITEMS, len(items)))
+        placed[start : start + _TASK_ITEMS] = dense_product(weighted, run, left)
+
     with portion(0):
-        runs = [slice(start, start + _TASK_ITEMS) for start in range(0, len(items), _TASK_ITEMS)]
-        parallel_map(
-            lambda run: np.copyto(placed[run], dense_product(weighted, np.arange(len(items))[run], left)), runs
-        )
+        parallel_map(project, range(0, len(items), _TASK_ITEMS))
     return placed
 
 
@@ -144,7 +146,7 @@ class _Subspace:
         overlaps, projected = inner_products(self.basis, self.basis), inner_products(self.basis, self.image)
         lengths = np.sqrt(np.maximum(overlaps.diagonal(), 1e-30))
         sizes, axes = np.linalg.eigh(overlaps / np.outer(lengths, lengths))
-        self.lost = np.count_nonzero(sizes < _NOISE * sizes[-1])
+        self.lost = int(np.count_nonzero(sizes < _NOISE * sizes[-1]))
         whiten = axes[:, self.lost :] / np.sqrt(sizes[self.lost :]) / lengths[:, None]
         values, turn = np.linalg.eigh(whiten.T @ ((projected + projected.T) / 2) @ whiten)
         rotate([self.basis, self.image], np.pad(whiten @ turn[:, ::-1], ((0, 0), (0, self.lost))))
