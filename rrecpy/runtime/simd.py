@@ -196,6 +196,17 @@ lanes_at_least = _counter(">=")
 
 
 @intrinsic
+def bits_at_least(typing: Any, lanes: Any, bound: Any) -> Any:
+    """A number whose bit i is set if lane i is at least `bound`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        passes = builder.fcmp_ordered(">=", values[0], _as_lanes(context, builder, values[1], bound, lanes))
+        return builder.zext(builder.bitcast(passes, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.uint64(lanes, bound), generate
+
+
+@intrinsic
 def prefetch(typing: Any, row: Any, start: Any) -> Any:
     """Start fetching `row[start]` into the cache."""
 
