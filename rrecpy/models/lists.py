@@ -9,14 +9,13 @@ from rrecpy.data.rows import Rows
 from rrecpy.models.ranking import Ranker
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.memory import require_memory
-from rrecpy.runtime.simd import LANES, bits_at_least, load, lowest_bit, padded_zeros, store, zeros
+from rrecpy.runtime.simd import LANES, lanes_at_least, load, padded_zeros, store, zeros
 from rrecpy.runtime.values import Array, frozen
 from rrecpy.scorers.products import add_product_row
 from rrecpy.splits.protocol import Listable
 
 # Below this share of the items, scoring pairs costs less than scoring blocks.
 _FEW_ITEMS = 1 / 8
-_SPAN = 4 * LANES
 _PRODUCT_USERS = 256
 _TINY = float(np.finfo(float).tiny)
 
@@ -105,22 +104,45 @@ def _fill_lists(
         candidates, items, scores = block[row], all_items[row], all_scores[row]
         for place in range(len(items)):
             items[place], scores[place] = -1, -np.inf
-        least = candidates.dtype.type(-np.inf)
-        for start in range(0, width, _SPAN):
-            # A bit for each item that may enter. The last few are all tried.
-            offers = ~np.uint64(0) >> np.uint64(_SPAN - min(_SPAN, width - start))
-            if start + _SPAN <= width:
-                offers = np.uint64(0)
-                for part in range(0, _SPAN, LANES):
-                    offers |= bits_at_least(load(candidates, start + part), least) << np.uint64(part)
-            while offers:
-                item = np.uint64(start) + lowest_bit(offers)
-                offers &= offers - np.uint64(1)
+        for start in range(0, width, LANES):
+            if start + LANES <= width and not lanes_at_least(load(candidates, start), scores[0]):
+                continue
+            for item in range(np.uint64(start), np.uint64(min(start + LANES, width))):
                 offer, score = np.int32(item), np.float64(candidates[item])
                 is_candidate = (score >= scores[0]) & (seen_by[item] != row)
                 if is_candidate and _is_worse(items[0], scores[0], offer, score, tie_ranks):
                     _sink(offer, score, len(items), items, scores, tie_ranks)
-                    least = candidates.dtype.type(scores[0])
+        _sort_heap(items, scores, tie_ranks)
+
+
+@kernel
+def _fill_lists_from_product(
+    left: Rows,
+    rows: Array,
+    right: Rows,
+    seen: Rows,
+    tie_ranks: Array,
+    users: Array,
+    sums: Array,
+    all_items: Array,
+    all_scores: Array,
+) -> None:
+    """One row of `sums` serves all users, so it stays in the cache. Reading it puts it back to 0."""
+    for row in range(len(users)):
+        add_product_row(left, rows[row], right, sums)
+        if 0 <= users[row] < len(seen.indptr) - 1:
+            for entry in range(seen.indptr[users[row]], seen.indptr[users[row] + 1]):
+                sums[seen.indices[entry]] = 0
+        items, scores = all_items[row], all_scores[row]
+        least = _TINY
+        for start in range(0, len(sums), LANES):
+            if lanes_at_least(load(sums, start), least):
+                for item in range(np.uint64(start), np.uint64(start + LANES)):
+                    offer, score = np.int32(item), sums[item]
+                    if score >= least and _is_worse(items[0], scores[0], offer, score, tie_ranks):
+                        _sink(offer, score, len(items), items, scores, tie_ranks)
+                        least = max(least, scores[0])
+            store(sums, start, zeros(sums))
         _sort_heap(items, scores, tie_ranks)
 
 
