@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rrecpy.data.rows import Rows
 from rrecpy.models.ranking import Ranker
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.memory import require_memory
-from rrecpy.runtime.simd import LANES, lanes_at_least, load, padded_zeros, store, zeros
+from rrecpy.runtime.simd import LANES, bits_at_least, lanes_at_least, load, padded_zeros, store, zeros
 from rrecpy.runtime.values import Array, frozen
 from rrecpy.scorers.products import add_product_row
 from rrecpy.splits.protocol import Listable
 
 # Below this share of the items, scoring pairs costs less than scoring blocks.
 _FEW_ITEMS = 1 / 8
+_SPAN = 4 * LANES
 _PRODUCT_USERS = 256
 _TINY = float(np.finfo(float).tiny)
 
@@ -104,14 +106,22 @@ def _fill_lists(
         candidates, items, scores = block[row], all_items[row], all_scores[row]
         for place in range(len(items)):
             items[place], scores[place] = -1, -np.inf
-        for start in range(0, width, LANES):
-            if start + LANES <= width and not lanes_at_least(load(candidates, start), scores[0]):
-                continue
-            for item in range(np.uint64(start), np.uint64(min(start + LANES, width))):
+        least = candidates.dtype.type(-np.inf)
+        for start in range(0, width, _SPAN):
+            # A bit for each item that may enter. The last few are all tried.
+            offers = ~np.uint64(0) >> np.uint64(_SPAN - min(_SPAN, width - start))
+            if start + _SPAN <= width:
+                offers = np.uint64(0)
+                for part in range(0, _SPAN, LANES):
+                    offers |= bits_at_least(load(candidates, start + part), least) << np.uint64(part)
+            while offers:
+                item = np.uint64(start) + trailing_zeros(offers)  # type: ignore[call-arg]
+                offers &= offers - np.uint64(1)
                 offer, score = np.int32(item), np.float64(candidates[item])
                 is_candidate = (score >= scores[0]) & (seen_by[item] != row)
                 if is_candidate and _is_worse(items[0], scores[0], offer, score, tie_ranks):
                     _sink(offer, score, len(items), items, scores, tie_ranks)
+                    least = candidates.dtype.type(scores[0])
         _sort_heap(items, scores, tie_ranks)
 
 
