@@ -120,7 +120,7 @@ def descent(
     strata: Strata, factors: tuple[Array, Array], states: tuple[Array, Array], rates: tuple[float, ...], mean: Array
 ) -> Callable[[Passes], None]:
     """`rates` are those of the factors, the biases and `mean[0]`. A mean that moves needs a single block."""
-    arguments = (*strata[1:], *factors, *states, np.array(rates, mean.dtype), mean, width_of(factors[0]))
+    arguments = (*strata[1:], *factors, *(each.reshape(-1) for each in states), np.array(rates, mean.dtype), mean, width_of(factors[0]))
     return lambda passes: _descend(passes, *arguments)
 
 
@@ -139,32 +139,34 @@ def _descend(
     width: tuple[int, ...],
 ) -> None:
     rate, bias_rate, mean_rate = rates[0], rates[1], rates[2]
+    # Rows are found by sizes that the compiler knows, which spares a tenth of the instructions.
+    size, last = len(width) * LANES, np.uint64(len(ratings) - 1)
     task, start, stop = next_block(passes)
     while task >= 0:
         squares, offset = rates.dtype.type(0), mean[0]
         for entry in range(start, stop):
-            ahead = min(entry + np.uint64(_AHEAD), stop - np.uint64(1))
-            for lane in range(0, len(width) * LANES, LANES):
-                prefetch(user_factors[users[ahead]], lane)
-                prefetch(item_factors[items[ahead]], lane)
-            prefetch(user_states[users[ahead]], 0)
-            prefetch(item_states[items[ahead]], 0)
+            ahead = min(entry + np.uint64(_AHEAD), last)
+            user, item = np.int64(users[ahead]), np.int64(items[ahead])
+            for lane in range(0, size, LANES):
+                prefetch(user_factors, user * size + lane)
+                prefetch(item_factors, item * size + lane)
             if math.isnan(ratings[entry]):  # Held back.
                 continue
-            p, q = user_factors[users[entry]], item_factors[items[entry]]
-            user, item = user_states[users[entry]], item_states[items[entry]]
-            products = zeros(p)
-            for lane in range(0, len(width) * LANES, LANES):
-                products += load(p, lane) * load(q, lane)
-            error = ratings[entry] - user[BIAS] - item[BIAS] - total(products) - offset
+            user, item = np.int64(users[entry]), np.int64(items[entry])
+            p, q, u, i = user * size, item * size, 4 * user, 4 * item
+            products = zeros(user_factors)
+            for lane in range(0, size, LANES):
+                products += load(user_factors, p + lane) * load(item_factors, q + lane)
+            user_bias, item_bias = user_states[u + BIAS], item_states[i + BIAS]
+            error = ratings[entry] - user_bias - item_bias - total(products) - offset
             offset = multiply_add(mean_rate, error, offset)
-            user[BIAS] = multiply_add(user[KEEP_BIAS], user[BIAS], bias_rate * error)
-            item[BIAS] = multiply_add(item[KEEP_BIAS], item[BIAS], bias_rate * error)
-            keep_user, keep_item, step = user[KEEP_FACTORS], item[KEEP_FACTORS], rate * error
-            for lane in range(0, len(width) * LANES, LANES):
-                old_p, old_q = load(p, lane), load(q, lane)
-                store(p, lane, keep_user * old_p + step * old_q)
-                store(q, lane, keep_item * old_q + step * old_p)
+            user_states[u + BIAS] = multiply_add(user_states[u + KEEP_BIAS], user_bias, bias_rate * error)
+            item_states[i + BIAS] = multiply_add(item_states[i + KEEP_BIAS], item_bias, bias_rate * error)
+            keep_user, keep_item, step = user_states[u + KEEP_FACTORS], item_states[i + KEEP_FACTORS], rate * error
+            for lane in range(0, size, LANES):
+                old_p, old_q = load(user_factors, p + lane), load(item_factors, q + lane)
+                store(user_factors, p + lane, keep_user * old_p + step * old_q)
+                store(item_factors, q + lane, keep_item * old_q + step * old_p)
             squares = multiply_add(error, error, squares)
         if mean_rate:
             mean[0] = offset

@@ -8,7 +8,7 @@ import numpy as np
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import kernel
-from rrecpy.runtime.values import Array, ratio, stored
+from rrecpy.runtime.values import Array, stored
 from rrecpy.scorers.bias import BiasScorer
 
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 5.0, 0.01, 1e9
@@ -36,9 +36,9 @@ class DampedBiases(BiasScorer):
             1 / (train.item_counts[items] - 1 + self.item_damping),
         )
 
-    def left_out_errors(self, train: Ratings, users: Array, items: Array) -> Array:
-        """For training pairs, nearly the error that the baseline would make had it not seen that one rating."""
-        residuals = train.rows.values[train.rows.find(users, items)] - self.pairs(users, items)
+    def left_out_errors(self, train: Ratings, users: Array, items: Array, entries: Array) -> Array:
+        """For `entries` of the training set, nearly the error that the baseline would make had it not seen that one."""
+        residuals = train.rows.values[entries] - self.pairs(users, items)
         return residuals * (1 + np.add(*self.pulls(train, users, items)))
 
 
@@ -49,20 +49,18 @@ def damped_biases(train: Ratings, damping: float | None = None) -> DampedBiases:
 
 def _fit(train: Ratings, damping: float | None) -> DampedBiases:
     rows, mean = train.rows, float(train.rows.values.mean())
-    offsets = rows.with_values(rows.values - mean)
-    item_counts, item_sums = offsets.column_totals(len(train.items))
-    users = _Side(train.user_counts, offsets.sums(offsets.values), damping)
-    items = _Side(item_counts, item_sums, damping)
-    squares = float(np.einsum("i,i", offsets.values, offsets.values))
+    user_sums, item_sums = np.empty(len(train.users)), np.zeros(len(train.items))
+    squares = _total_offsets(rows, mean, user_sums, item_sums)
+    users, items = _Side(train.user_counts, user_sums, damping), _Side(train.item_counts, item_sums, damping)
     settled = squares * (_SETTLED_ESTIMATING if damping is None else _SETTLED_GIVEN) ** 2
     # Starting from the items' own offsets saves a pass.
-    items.terms, noise = items.sums * items.weights(), 0.0
+    items.terms, noise = items.sums * items.weights, 0.0
     for _ in range(_MOST_PASSES if squares else 0):
         user_terms, from_users = np.empty(len(users.sums)), np.zeros(len(items.sums))
-        _sweep(rows, users.sums, users.weights(), items.terms, user_terms, from_users)
-        item_terms = (items.sums - from_users) * items.weights()
+        _sweep(rows, users.sums, users.weights, items.terms, user_terms, from_users)
+        item_terms = (items.sums - from_users) * items.weights
         left = squares + users.explained(user_terms) + items.explained(item_terms) + 2 * item_terms @ from_users
-        noise = max(left, 0.0) / max(train.size - users.freedom() - items.freedom(), 1.0)
+        noise = max(left, 0.0) / max(train.size - users.freedom - items.freedom, 1.0)
         # What the users' terms share could as well be the items'. Alternating would take long to divide it up.
         shift = (items.damping * item_terms.sum() - users.damping * user_terms.sum()) / (
             users.damping * users.active + items.damping * items.active or 1.0
@@ -74,24 +72,23 @@ def _fit(train: Ratings, damping: float | None) -> DampedBiases:
             users.estimate_damping(noise)
             items.estimate_damping(noise)
     # The users come last, so that one who is given later as a history with the same ratings gets the same term.
-    _sweep(rows, users.sums, users.weights(), items.terms, users.terms, np.zeros(len(items.sums)))
+    _sweep(rows, users.sums, users.weights, items.terms, users.terms, np.zeros(len(items.sums)))
     terms = users.terms, mean + items.terms
-    return DampedBiases(len(train.items), *terms, users.damping, 0.0, mean, item_damping=items.damping, noise=noise)
+    return DampedBiases(len(train.items), *terms, users.damping, 0.0, mean, item_damping=items.damping, noise=float(noise))
 
 
 class _Side:
     """The users or the items: their numbers of ratings, the sums of those less the mean, and their terms."""
 
     def __init__(self, counts: Array, sums: Array, damping: float | None) -> None:
-        self.counts, self.sums, self.terms = counts.astype(np.float64), np.ascontiguousarray(sums), np.zeros(len(sums))
-        self.damping, self.active = _FIRST_DAMPING if damping is None else damping, np.count_nonzero(counts)
+        self.counts, self.sums, self.terms = counts.astype(np.float64), sums, np.zeros(len(sums))
+        self.is_active = np.sign(self.counts)
+        self.active = self.is_active.sum()
+        self._damp(_FIRST_DAMPING if damping is None else damping)
 
-    def weights(self) -> Array:
-        return ratio(np.ones(len(self.counts)), self.counts + self.damping, 0.0)
-
-    def freedom(self) -> float:
-        """The effective number of parameters."""
-        return float(self.counts @ self.weights())
+    def _damp(self, damping: float) -> None:
+        self.damping, self.weights = float(damping), 1 / (np.maximum(self.counts, 1) + damping)
+        self.freedom = float(self.counts @ self.weights)  # The effective number of parameters.
 
     def explained(self, terms: Array) -> float:
         """What `terms` alone add to the squared errors."""
@@ -99,14 +96,29 @@ class _Side:
 
     def move(self, terms: Array, shift: float) -> float:
         """Take `terms` + `shift`, and return the squared change over all ratings."""
-        before, self.terms = self.terms, terms + shift * (self.counts > 0)
+        before, self.terms = self.terms, terms + shift * self.is_active
         return float(self.counts @ np.square(self.terms - before))
 
     def estimate_damping(self, noise: float) -> None:
         """MacKay's update toward the noise's variance over that of the true terms."""
         spread = float(self.terms @ self.terms)
-        estimate = noise * self.freedom() / spread if spread else math.inf
-        self.damping = min(max(estimate, _LEAST_DAMPING), _MOST_DAMPING)
+        estimate = noise * self.freedom / spread if spread else math.inf
+        self._damp(min(max(estimate, _LEAST_DAMPING), _MOST_DAMPING))
+
+
+@kernel
+def _total_offsets(rows: Rows, mean: float, user_sums: Array, item_sums: Array) -> float:
+    """Sum the ratings less `mean` for each user and item, and return the sum of their squares."""
+    squares = 0.0
+    for user in range(len(user_sums)):
+        total = 0.0
+        for entry in range(rows.indptr[user], rows.indptr[user + 1]):
+            offset = rows.values[entry] - mean
+            item_sums[rows.indices[entry]] += offset
+            total += offset
+            squares += offset * offset
+        user_sums[user] = total
+    return squares
 
 
 @kernel

@@ -135,7 +135,7 @@ class NeighbourScorer(CoreScorer):
         pairs, neigh = group_pairs(targets, rows), self.neigh or _PREDICTING_NEIGH
         weighted, weights = neighbour_sums(self.similarity, pairs, self._offsets, neigh, self.signed, leave_out=True)
         users, items = self._oriented(targets, rows)
-        errors = self._biases.left_out_errors(self.train, users, items)
+        errors = self._biases.left_out_errors(self.train, users, items, self.train.rows.find(users, items))
         # The rating has also drawn toward itself the bias from which its neighbours' offsets are measured.
         pulls = self._biases.pulls(self.train, users, items)
         weighted += weights * errors * self._oriented(*pulls)[1] / (1 + np.add(*pulls))

@@ -55,9 +55,11 @@ def run(
     losses, weight, limit = np.empty(0), 1.0, training.untrained_loss
     if rng is not None and steps > 1:
         held = rng.choice(train.size, min(PROBE_RATINGS, int(train.size * _MOST_HELD)), replace=False)
+        held.sort()
         last = min(max(1, round(steps * training.last_share)), steps - 1)
         with portion(1 - last / steps), training.stepper(held, steps - last) as step:
             losses = iterate(step, steps - last, tolerance, min_steps - 1, untrained_loss=limit)
+        del step  # It may hold a copy of the ratings.
         weight = _trust(train, scale, *training.predict(held))
     else:
         last = steps
@@ -69,7 +71,7 @@ def _trust(train: Ratings, scale: Standardised, users: Array, items: Array, pred
     entries = train.rows.find(users, items)
     own_errors = scale.unit * (scale.rows.values[entries] - predictions)
     if len(entries) < _SMALL_PROBE * train.size:
-        errors = damped_biases(train).left_out_errors(train, users, items)
+        errors = damped_biases(train).left_out_errors(train, users, items, entries)
         is_warm = (train.user_counts[users] > 1) & (train.item_counts[items] > 1)
     else:
         shown = train.where(np.bincount(entries, minlength=train.size) == 0)
