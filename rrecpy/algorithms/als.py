@@ -9,11 +9,12 @@ from numpy.random import Generator
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.solvers.least_squares import WARM_ITERATIONS, alternate, make_side
-from rrecpy.algorithms.solvers.probing import Step, Training, cells, hedged, run, without
+from rrecpy.algorithms.solvers.probing import Step, Training, cells, run, without
 from rrecpy.algorithms.solvers.steps import random_factors
 from rrecpy.data.ratings import Ratings
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.hedged_factors import HedgedFactors
 from rrecpy.scorers.rating_factors import Ridge, rating_factors, standardise
 
 _PENALTY = 8
@@ -49,8 +50,9 @@ def als(
         How many times all users and then all items are solved for.
     penalty : float, optional
         The weight on the squared factors of every user and item. By default it is 8, and up to 2,000 training
-        ratings are held back until the last sixth of the steps. Unless the model clearly beats `bias` on those, the
-        prediction is bias + w * (model - bias), with the w from 0 to 1 that suits them. A given penalty has w = 1.
+        ratings are held back until the last sixth of the steps. The prediction is then bias + w * (model - bias): w is
+        1 if the model clearly beats `bias` on those ratings, or else what suits them best; and it is scaled by n / 32
+        for a user with n < 32 ratings. With a given penalty, the prediction is the model's own.
     reg_coef : float
         The further weight on those squares for each of the user's or item's ratings.
     tolerance : float
@@ -83,4 +85,5 @@ def als(
     probing = rng if penalty is None else None
     losses, weight = run(Training(stepper, predict), train, scale, probing, steps, tolerance, min_steps)
     ridge = Ridge(strength, reg_coef, strength)
-    return hedged(rating_factors(train, scale, k, (p, q), (p[:, k], q[:, k + 1]), ridge, losses), train, weight)
+    scorer = rating_factors(train, scale, k, (p, q), (p[:, k], q[:, k + 1]), ridge, losses)
+    return HedgedFactors.of(scorer, train, weight) if probing else scorer

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +12,7 @@ from numpy.random import Generator
 from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.solvers.gibbs import Chain, Effects
-from rrecpy.algorithms.solvers.probing import Step, Training, cells, hedged, run
+from rrecpy.algorithms.solvers.probing import Step, Training, cells, run
 from rrecpy.algorithms.solvers.steps import require_factor_memory
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows, from_entries, make_rows
@@ -19,12 +20,14 @@ from rrecpy.runtime.simd import padded_zeros
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
 from rrecpy.scorers.days import DayFactors, days_of, ticks_per_day
+from rrecpy.scorers.hedged_factors import HedgedFactors
 from rrecpy.scorers.rating_factors import RatingFactors, Ridge, Standardised, rating_factors, standardise
 
 _BURN_IN, _PROBED = 0.1, 1 / 3  # The shares of the steps that are discarded, and that do without the probe.
 # The model holds at most this many pairs of factor matrices, each the mean of a run of consecutive samples.
 # Factors may be averaged only over short runs, because the chain is free to rotate them.
 _MOST_RUNS = 10
+_ENOUGH_RATINGS = 6  # Fewer than for the other models, since the posterior itself allows for how few a user has.
 
 
 @register_algorithm(
@@ -48,8 +51,9 @@ def bayesian_mf(
 
     The model is the posterior mean of mean + b_u + b_i + p_u . q_i. Beyond the papers, a prior's mean is linear in the
     logarithm of the user's or item's number of ratings, so that a rare item is drawn toward other rare items; and each
-    user has a noise level of their own. Up to 2,000 ratings are held back for the first third of the steps. Unless the
-    model clearly beats `bias` on those, the prediction is bias + w * (model - bias), with the w that suits them.
+    user has a noise level of their own. Up to 2,000 ratings are held back for the first third of the steps. The
+    prediction is bias + w * (model - bias): w is 1 if the model clearly beats `bias` on those ratings, or else what
+    suits them best; and it is scaled by n / 6 for a user with n < 6 ratings.
 
     Parameters
     ----------
@@ -88,10 +92,13 @@ def bayesian_mf(
     def predict(entries: Array) -> tuple[Array, Array, Array]:
         return *cells(train.rows, entries), samples.predict(entries)
 
-    training = Training(stepper, predict, last_share=1 - _PROBED)
+    training = Training(stepper, predict, last_share=1 - _PROBED, enough=_ENOUGH_RATINGS)
     losses, weight = run(training, train, scale, rng, steps, tolerance / scale.unit, max(min_steps, burn_in + 2))
-    scorer = hedged(samples.scorer(train, scale, losses * scale.unit), train, weight)
-    return calendar.scorer(scorer, *(weight * scale.unit * each for each in samples.effects())) if calendar else scorer
+    scorer = samples.scorer(train, scale, losses * scale.unit)
+    if calendar is None:
+        return HedgedFactors.of(scorer, train, weight, training.enough)
+    terms = calendar.fields(*(weight * scale.unit * each for each in samples.effects()))
+    return DayFactors.of(scorer, train, weight, training.enough, **terms)
 
 
 def _without_cold(rows: Rows, train: Ratings) -> Rows:
@@ -115,10 +122,10 @@ class _Calendar:
         self.user_days, by_user_day = np.unique(keys, return_inverse=True)
         self.effects = [Effects(by_day, len(self.days)), Effects(by_user_day, len(self.user_days))]
 
-    def scorer(self, factors: RatingFactors, day_terms: Array, user_day_terms: Array) -> DayFactors:
+    def fields(self, day_terms: Array, user_day_terms: Array) -> dict[str, Any]:
+        """Those that `DayFactors` adds."""
         user_days = from_entries(*np.divmod(self.user_days, len(self.days)), user_day_terms, self.users)
-        own = {each.name: getattr(factors, each.name) for each in fields(factors)}
-        return DayFactors(**own, ticks=self.ticks, days=self.days, day_terms=day_terms, user_days=user_days)
+        return {"ticks": self.ticks, "days": self.days, "day_terms": day_terms, "user_days": user_days}
 
 
 class _Run:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from rrecpy.algorithms.parameters import Count, Flag, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.solvers.probing import Step, Training, hedged, run
+from rrecpy.algorithms.solvers.probing import Step, Training, run
 from rrecpy.algorithms.solvers.steps import random_factors
 from rrecpy.algorithms.solvers.strata import Passes, Strata, next_block, shuffled
 from rrecpy.data.ratings import Ratings
@@ -18,6 +18,7 @@ from rrecpy.runtime.rounds import finish
 from rrecpy.runtime.simd import LANES, load, multiply_add, prefetch, store, total, width_of, zeros
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.hedged_factors import HedgedFactors
 from rrecpy.scorers.rating_factors import Ridge, rating_factors, standardise
 
 # The columns of a user's or item's state: its bias, and what an update keeps of the bias and of the factors.
@@ -64,12 +65,13 @@ def funksvd(
         The size of each update.
     penalty : float, optional
         The weight on the squared factors of every user and item. By default it is 8, and up to 2,000 training
-        ratings are held back until the last sixth of the steps. Unless the model clearly beats `bias` on those, the
-        prediction is bias + w * (model - bias), with the w from 0 to 1 that suits them. A given penalty has w = 1.
+        ratings are held back until the last sixth of the steps. The prediction is then bias + w * (model - bias): w is
+        1 if the model clearly beats `bias` on those ratings, or else what suits them best; and it is scaled by n / 32
+        for a user with n < 32 ratings. With a given penalty, the prediction is the model's own.
     reg_coef : float
         The further weight on those squares for each of the user's or item's ratings.
     biases : bool
-        Whether to fit b_u and b_i. Without them, w is 1.
+        Whether to fit b_u and b_i. Without them, the prediction is the model's own.
     tolerance : float
         Training stops once the loss changes by less than this.
     min_steps : int
@@ -101,7 +103,8 @@ def funksvd(
     losses, weight = run(training, train, scale, probing, steps, tolerance / scale.unit, min_steps)
     ridge = Ridge(strength, reg_coef, USER_BIAS_SHARE * strength if biases else None)
     terms = states[0][:, BIAS], states[1][:, BIAS]
-    return hedged(rating_factors(train, scale, k, (p, q), terms, ridge, losses * scale.unit), train, weight)
+    scorer = rating_factors(train, scale, k, (p, q), terms, ridge, losses * scale.unit)
+    return HedgedFactors.of(scorer, train, weight) if probing else scorer
 
 
 def new_states(
@@ -120,7 +123,14 @@ def descent(
     strata: Strata, factors: tuple[Array, Array], states: tuple[Array, Array], rates: tuple[float, ...], mean: Array
 ) -> Callable[[Passes], None]:
     """`rates` are those of the factors, the biases and `mean[0]`. A mean that moves needs a single block."""
-    arguments = (*strata[1:], *factors, *(each.reshape(-1) for each in states), np.array(rates, mean.dtype), mean, width_of(factors[0]))
+    arguments = (
+        *strata[1:],
+        *factors,
+        *(each.reshape(-1) for each in states),
+        np.array(rates, mean.dtype),
+        mean,
+        width_of(factors[0]),
+    )
     return lambda passes: _descend(passes, *arguments)
 
 

@@ -46,8 +46,8 @@ def ibknn(
         0.015 * shrink. By default it is 1 / sqrt(density) for lists, and 20 for predictions.
     baseline : {"bias", "mean"}
         The algorithm `bias`, or the item's mean. With "bias" and the default shrink, w is the weight up to 1.5 that
-        best predicts about 2,000 training ratings, each left out in turn; otherwise w is 1.
-        ``baseline="mean", shrink=0`` is the textbook formula.
+        best predicts about 2,000 training ratings, each left out in turn, times n / 32 for a user with n < 32
+        ratings. Otherwise w is 1. ``baseline="mean", shrink=0`` is the textbook formula.
 
     References
     ----------
@@ -78,7 +78,7 @@ def ubknn(
     Parameters
     ----------
     neigh : int, optional
-        The number of neighbours. By default 30 for predictions and 100 for lists.
+        The number of neighbours. By default 30 for predictions and 50 for lists.
     sim_funct : {"cos", "adjcos", "pearson", "residual", "jaccard"}, optional
         The cosine of the ratings; of them less the item's mean; less the user's mean; or less both's
         biases. Or else shared entries over all entries. By default "residual" for predictions and "cos" for lists.
@@ -86,11 +86,11 @@ def ubknn(
         The fewest items that two neighbours must share.
     shrink : float, optional
         Holds back what rests on few ratings: each norm counts this many more ratings of a typical size, and c is
-        0.015 * shrink. By default it is 1 / sqrt(density) for lists, and 20 for predictions.
+        0.015 * shrink. By default it is 0 for lists, and 20 for predictions.
     baseline : {"bias", "mean"}
         The algorithm `bias`, or the user's mean. With "bias" and the default shrink, w is the weight up to 1.5 that
-        best predicts about 2,000 training ratings, each left out in turn; otherwise w is 1.
-        ``baseline="mean", shrink=0`` is the textbook formula.
+        best predicts about 2,000 training ratings, each left out in turn, times n / 32 for a user with n < 32
+        ratings. Otherwise w is 1. ``baseline="mean", shrink=0`` is the textbook formula.
 
     References
     ----------

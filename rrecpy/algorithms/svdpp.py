@@ -11,7 +11,7 @@ from numpy.random import Generator
 from rrecpy.algorithms.funksvd import BIAS, KEEP_BIAS, KEEP_FACTORS, USER_BIAS_SHARE, new_states
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
-from rrecpy.algorithms.solvers.probing import Step, Training, cells, hedged, run, without
+from rrecpy.algorithms.solvers.probing import Step, Training, cells, run, without
 from rrecpy.algorithms.solvers.steps import random_factors
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows, make_rows
@@ -21,6 +21,7 @@ from rrecpy.runtime.simd import LANES, add_scaled, clear, copy_scaled, dot, load
 from rrecpy.runtime.threads import serial_map
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
+from rrecpy.scorers.hedged_factors import HedgedFactors
 from rrecpy.scorers.products import dense_product
 from rrecpy.scorers.rating_factors import Ridge, rating_factors, standardise
 
@@ -62,8 +63,9 @@ def svdpp(
         The size of each update.
     penalty : float, optional
         The weight on the squared factors of every user and item. By default it is 10, and up to 2,000 training
-        ratings are held back until the last sixth of the steps. Unless the model clearly beats `bias` on those, the
-        prediction is bias + w * (model - bias), with the w from 0 to 1 that suits them. A given penalty has w = 1.
+        ratings are held back until the last sixth of the steps. The prediction is then bias + w * (model - bias): w is
+        1 if the model clearly beats `bias` on those ratings, or else what suits them best; and it is scaled by n / 32
+        for a user with n < 32 ratings. With a given penalty, the prediction is the model's own.
     reg_coef : float
         The further weight on those squares for each of the user's or item's ratings.
     tolerance : float
@@ -104,7 +106,8 @@ def svdpp(
     p += _implicit_parts(rows, np.arange(len(p)), y)
     ridge, terms = Ridge(strength, reg_coef, USER_BIAS_SHARE * strength), (states[0][:, BIAS], states[1][:, BIAS])
     scorer = rating_factors(train, scale, k, (p, q), terms, ridge, losses * scale.unit)
-    return hedged(replace(scorer, implicit_factors=y[:, :k] * scale.unit), train, weight)
+    scorer = replace(scorer, implicit_factors=y[:, :k] * scale.unit)
+    return HedgedFactors.of(scorer, train, weight) if probing else scorer
 
 
 def _implicit_parts(rows: Rows, users: Array, y: Array) -> Array:

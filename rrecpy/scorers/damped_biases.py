@@ -74,7 +74,9 @@ def _fit(train: Ratings, damping: float | None) -> DampedBiases:
     # The users come last, so that one who is given later as a history with the same ratings gets the same term.
     _sweep(rows, users.sums, users.weights, items.terms, users.terms, np.zeros(len(items.sums)))
     terms = users.terms, mean + items.terms
-    return DampedBiases(len(train.items), *terms, users.damping, 0.0, mean, item_damping=items.damping, noise=float(noise))
+    return DampedBiases(
+        len(train.items), *terms, users.damping, 0.0, mean, item_damping=items.damping, noise=float(noise)
+    )
 
 
 class _Side:

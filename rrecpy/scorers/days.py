@@ -8,7 +8,7 @@ from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows, make_rows
 from rrecpy.runtime.values import Array, require_shape, stored
 from rrecpy.scorers.factors import FactorScorer
-from rrecpy.scorers.rating_factors import RatingFactors
+from rrecpy.scorers.hedged_factors import HedgedFactors
 from rrecpy.splits.temporal import epoch_unit
 
 
@@ -27,7 +27,7 @@ def days_of(times: Array, ticks: float) -> Array:
 
 @stored("day factors")
 @dataclass(frozen=True, eq=False)
-class DayFactors(RatingFactors):
+class DayFactors(HedgedFactors):
     """`days` are those of the training set, ascending. `user_days` has a row for each user, and a column for each."""
 
     ticks: float = field(kw_only=True)
@@ -47,7 +47,7 @@ class DayFactors(RatingFactors):
             terms = np.append(self.day_terms, 0)[self._places(history.timestamps)]
             history = replace(history, rows=history.rows.with_values(history.rows.values - terms))
         nothing = make_rows(np.zeros(len(history.users) + 1), np.empty(0), np.empty(0))
-        return RatingFactors.for_users(replace(self, user_days=nothing), history)
+        return HedgedFactors.for_users(replace(self, user_days=nothing), history)
 
     def check(self, users: int) -> None:
         super().check(users)

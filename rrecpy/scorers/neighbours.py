@@ -15,11 +15,11 @@ from rrecpy.scorers.bias import item_means, user_means
 from rrecpy.scorers.damped_biases import DampedBiases, damped_biases
 from rrecpy.scorers.products import SparseLinearScorer, sparse_product
 from rrecpy.scorers.similarity import Similarity, nearest, neighbour_sums, unit_rows, with_spare_lanes
-from rrecpy.scorers.trust import PROBE_RATINGS, trust
+from rrecpy.scorers.trust import PROBE_RATINGS, acquaintance, trust
 
 # A mean of few ratings is mostly noise, and subtracting it would add that noise to every similarity.
 _RESIDUAL_DAMPING = 100
-_PREDICTING_NEIGH, _LISTING_NEIGH = 30, 100
+_PREDICTING_NEIGH = 30
 _PREDICTING_SHRINK = 20
 _BASELINE_WEIGHT = 0.015  # The baseline's own weight among the neighbours', per unit of shrink.
 _MOST_TRUST = 1.5  # Above 1, since on dense data the baseline's weight holds the neighbours back too much.
@@ -46,6 +46,7 @@ class NeighbourScorer(CoreScorer):
     shrink: float | None = field(default=0.0, kw_only=True)
 
     neighbour_kind: ClassVar[str]
+    listing_neigh: ClassVar[int]
     # Predicting a block computes every item's similarities again, so blocks are large.
     block_cells: ClassVar[int] = 2**22
 
@@ -53,7 +54,8 @@ class NeighbourScorer(CoreScorer):
         pairs = group_pairs(*self._oriented(users, items))
         sums = neighbour_sums(self.similarity, pairs, self._offsets, self.neigh or _PREDICTING_NEIGH, self.signed)
         baselines = self._biases.pairs(users, items) if self.baseline == "bias" else self._means(users, items)
-        return np.where(sums[1] > 0, baselines + self._trust * self._departures(*sums), np.nan)
+        weights = self._trust * acquaintance(self.profiles.user_counts[users]) if self._is_hedged else 1
+        return np.where(sums[1] > 0, baselines + weights * self._departures(*sums), np.nan)
 
     def ranker(self) -> BlockScorer:
         product = self.ranking_product()
@@ -99,12 +101,16 @@ class NeighbourScorer(CoreScorer):
         return self._similarity(self.list_sim_funct, self._listing_shrink if self.shrink is None else self.shrink)
 
     @property
+    def _is_hedged(self) -> bool:
+        return self.shrink is None and self.baseline == "bias"
+
+    @property
     def _is_borrowing(self) -> bool:
         return self.neighbour_kind == "item" and self.profiles is not self.train
 
     @property
     def _list_neigh(self) -> int:
-        return _LISTING_NEIGH if self.neigh is None else self.neigh
+        return self.listing_neigh if self.neigh is None else self.neigh
 
     @property
     def _predicting_shrink(self) -> float:
@@ -112,9 +118,7 @@ class NeighbourScorer(CoreScorer):
 
     @property
     def _listing_shrink(self) -> float:
-        """One over the root of the density: the sparser the data, the more overlaps are a single coincidence."""
-        cells = np.count_nonzero(self.train.user_counts) * np.count_nonzero(self.train.item_counts)
-        return math.sqrt(cells / self.train.size)
+        return 0.0
 
     @lazy
     def _biases(self) -> DampedBiases:
@@ -127,8 +131,6 @@ class NeighbourScorer(CoreScorer):
     @lazy
     def _trust(self) -> float:
         """The share of the neighbours' say that holds when training ratings are left out, one at a time."""
-        if self.shrink is not None or self.baseline != "bias":
-            return 1.0
         if self.profiles is not self.train:
             return self._trained._trust
         targets, rows = _probe(self.similarity.left)
@@ -141,7 +143,8 @@ class NeighbourScorer(CoreScorer):
         weighted += weights * errors * self._oriented(*pulls)[1] / (1 + np.add(*pulls))
         # Two users who share two items are evidence once for each of those four ratings that is in the probe.
         repeats = 2 + 2 * len(errors) / self.train.size
-        return trust(errors, self._departures(weighted, weights), most=_MOST_TRUST, repeats=repeats)
+        departures = self._departures(weighted, weights) * acquaintance(self.train.user_counts[users])
+        return trust(errors, departures, most=_MOST_TRUST, repeats=repeats)
 
     @lazy
     def _trained(self) -> "NeighbourScorer":
@@ -215,6 +218,13 @@ class ItemNeighbours(NeighbourScorer):
     """The baseline, plus the user's weighted mean offset from it on their items that are most similar to this one."""
 
     neighbour_kind: ClassVar[str] = "item"
+    listing_neigh: ClassVar[int] = 100
+
+    @property
+    def _listing_shrink(self) -> float:
+        """One over the root of the density: the sparser the data, the more overlaps are a single coincidence."""
+        cells = np.count_nonzero(self.train.user_counts) * np.count_nonzero(self.train.item_counts)
+        return math.sqrt(cells / self.train.size)
 
     def _similarity(self, sim_funct: str, shrink: float) -> Similarity:
         columns = self.train.rows.transposed(self.n_items)
@@ -268,6 +278,7 @@ class UserNeighbours(NeighbourScorer):
     """The baseline, plus the weighted mean offset from it of the item's raters who are most similar to the user."""
 
     neighbour_kind: ClassVar[str] = "user"
+    listing_neigh: ClassVar[int] = 50
 
     def _similarity(self, sim_funct: str, shrink: float) -> Similarity:
         candidates = targets = self._vectors(sim_funct, shrink, self.train.rows, self.train.rows, self.n_items)

@@ -11,6 +11,13 @@ PROBE_RATINGS = 2000
 # The weight stays above 0, so that a model keeps its own order among items that the baseline ties. At the least, its
 # departures are this share of their full size or of the baseline's errors, whichever is smaller.
 _LEAST_SHARE = 0.02
+# A probe is mostly of users with many ratings, and says little of those with fewer than this.
+ENOUGH_RATINGS = 32
+
+
+def acquaintance(counts: Array, enough: int = ENOUGH_RATINGS) -> Array:
+    """The share of the trust that holds for users with so many ratings."""
+    return np.minimum(counts / enough, 1)
 
 
 def _caution(count: int) -> float:

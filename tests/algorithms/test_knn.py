@@ -85,8 +85,9 @@ def test_default_lists_on_sparse_data_follow_the_density(name):
     data = rr.sample_ratings(700, 900, 2000, seed=3)
     data = rr.define_data(data[:, rr.col_ratings(data) > 0], binary=True)
     rows = TURNS[name](dense(data))
-    weights = similarities(rows, "cos", shrink=np.isfinite(rows).mean() ** -0.5)
-    votes = TURNS[name](np.array([strongest(row, 100) for row in weights.round(13)]) @ np.isfinite(rows))
+    weights = similarities(rows, "cos", shrink=np.isfinite(rows).mean() ** -0.5 * (name == "ibknn"))
+    neigh = 100 if name == "ibknn" else 50
+    votes = TURNS[name](np.array([strongest(row, neigh) for row in weights.round(13)]) @ np.isfinite(rows))
     expected = np.where(np.isfinite(dense(data)) | (votes == 0), np.nan, votes)
     np.testing.assert_allclose(scores(rr.rrecsys(data, name)), expected, atol=1e-10)
 

@@ -1,6 +1,7 @@
 """By default no neighbour or factor model predicts much worse than `bias`, whatever the data."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -58,6 +59,22 @@ def test_thinned_movielens(shared, share):
 def test_a_given_setting_is_the_plain_model_which_fits_noise(name, plain):
     e = folds("dense noise")
     assert rmse(e, name, **plain) > 1.01 * rmse(e, name)
+
+
+@pytest.mark.parametrize("new_users", [False, True])
+def test_users_with_few_ratings_among_many_with_more(shared, new_users):
+    e = rr.crossfold(rr.read_ratings(shared / "data/ml-100k/u.data"), 2, retain=3, new_users=new_users, seed=1)
+    assert max(rmse(e, name) for name in NAMES) <= 1.003 * rmse(e, "bias")
+
+
+def test_a_hedged_model_lies_between_its_factors_and_bias():
+    data = rr.sample_ratings(200, 60, 5000)
+    scorer, users = replace(rr.rrecsys(data, "als", k=3, seed=1).scorer, trust=0.6), np.arange(200)
+    own = scorer.user_terms[:, None] + scorer.item_terms + scorer.user_factors @ scorer.item_factors.T
+    bias, weights = rr.rrecsys(data, "bias").scorer.block(users), 0.6 * np.minimum(data.user_counts / 32, 1)
+    expected = bias + weights[:, None] * (own - bias)
+    np.testing.assert_allclose(scorer.block(users), expected, atol=1e-6)
+    np.testing.assert_allclose(scorer.pairs(users, users % 60), expected[users, users % 60], atol=1e-6)
 
 
 def test_the_probe_is_held_back_and_then_learned():

@@ -6,7 +6,6 @@ on a validation split would double the time; this takes none.
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +17,8 @@ from rrecpy.data.rows import Rows
 from rrecpy.runtime.threads import portion
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.damped_biases import damped_biases
-from rrecpy.scorers.rating_factors import RatingFactors, Standardised
-from rrecpy.scorers.trust import PROBE_RATINGS, is_clearly_better, trust
+from rrecpy.scorers.rating_factors import Standardised
+from rrecpy.scorers.trust import ENOUGH_RATINGS, PROBE_RATINGS, acquaintance, is_clearly_better, trust
 
 Step = Callable[[], float]
 
@@ -33,13 +32,14 @@ class Training(NamedTuple):
 
     `stepper(held, steps)` gives the function that takes one of `steps` steps without the entries `held`, and returns
     the loss. `predict(entries)` gives their users, their items and the model's present predictions. The probe joins
-    the other ratings for the `last_share` of the steps.
+    the other ratings for the `last_share` of the steps. A user with fewer than `enough` ratings gets less trust.
     """
 
     stepper: Callable[[Array, int], AbstractContextManager[Step]]
     predict: Callable[[Array], tuple[Array, Array, Array]]
     untrained_loss: float = np.inf
     last_share: float = 1 / 6
+    enough: int = ENOUGH_RATINGS
 
 
 def run(
@@ -60,14 +60,14 @@ def run(
         with portion(1 - last / steps), training.stepper(held, steps - last) as step:
             losses = iterate(step, steps - last, tolerance, min_steps - 1, untrained_loss=limit)
         del step  # It may hold a copy of the ratings.
-        weight = _trust(train, scale, *training.predict(held))
+        weight = _trust(train, scale, training.enough, *training.predict(held))
     else:
         last = steps
     with portion(last / steps), training.stepper(np.empty(0, np.int64), last) as step:
         return iterate(step, last, tolerance, min_steps, untrained_loss=limit, earlier=losses), weight
 
 
-def _trust(train: Ratings, scale: Standardised, users: Array, items: Array, predictions: Array) -> float:
+def _trust(train: Ratings, scale: Standardised, enough: int, users: Array, items: Array, predictions: Array) -> float:
     entries = train.rows.find(users, items)
     own_errors = scale.unit * (scale.rows.values[entries] - predictions)
     if len(entries) < _SMALL_PROBE * train.size:
@@ -78,9 +78,12 @@ def _trust(train: Ratings, scale: Standardised, users: Array, items: Array, pred
         errors = train.rows.values[entries] - damped_biases(shown).pairs(users, items)
         is_warm = (shown.user_counts[users] > 0) & (shown.item_counts[items] > 0)
     # The other pairs stand for those that the fallback predicts.
-    errors, own_errors = errors[is_warm], own_errors[is_warm]
+    errors, departures = (
+        errors[is_warm],
+        ((errors - own_errors) * acquaintance(train.user_counts[users], enough))[is_warm],
+    )
     # A model that is clearly the better one stays as it is: the baseline's bold item terms make poor lists.
-    return 1.0 if is_clearly_better(own_errors, errors) else trust(errors, errors - own_errors)
+    return 1.0 if is_clearly_better(errors - departures, errors) else trust(errors, departures)
 
 
 def without(rows: Rows, entries: Array) -> Rows:
@@ -95,21 +98,3 @@ def without(rows: Rows, entries: Array) -> Rows:
 def cells(rows: Rows, entries: Array) -> tuple[Array, Array]:
     """The row and the column of each entry."""
     return np.searchsorted(rows.indptr, entries, side="right") - 1, rows.indices[entries]
-
-
-def hedged(scorer: RatingFactors, train: Ratings, weight: float) -> RatingFactors:
-    """bias + weight * (scorer - bias), which is a factor model too. It takes over the scorer's factors."""
-    if weight == 1:
-        return scorer
-    biases, root = damped_biases(train), weight**0.5
-    # A new user's fit is held back as much as the others' when their items' factors shrink by the root.
-    for factors in (scorer.user_factors, scorer.item_factors, scorer.implicit_factors):
-        if factors is not None:
-            factors *= root
-    bias_penalty = weight * (scorer.ridge.bias_penalty or 0) + (1 - weight) * (biases.damping or 0)
-    return replace(
-        scorer,
-        user_terms=biases.user_terms + weight * (scorer.user_terms - biases.user_terms),
-        item_terms=biases.item_terms + weight * (scorer.item_terms - biases.item_terms),
-        ridge=replace(scorer.ridge, bias_penalty=bias_penalty),
-    )
