@@ -174,7 +174,7 @@ class _Samples:
 
     def effects(self) -> list[Array]:
         """The mean terms of each of the chain's effects."""
-        return [sum(terms) / self.kept for terms in zip(*(each.sums[5:] for each in self.runs), strict=True)]
+        return [np.sum(terms, axis=0) / self.kept for terms in zip(*(each.sums[5:] for each in self.runs), strict=True)]
 
     def predict(self, entries: Array) -> Array:
         """The mean so far of the predictions for those of the chain's ratings."""

@@ -1,6 +1,7 @@
 """Factors with a term for the day of a rating, and one for its user on that day."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from rrecpy.splits.temporal import epoch_unit
 
 def ticks_per_day(times: Array) -> float:
     """The length of a day in these timestamps if they are numbers, whose unit shows in their size."""
-    unit = "s" if times.dtype.kind == "M" else epoch_unit(float(np.abs(times).max()))
+    unit: Any = "s" if times.dtype.kind == "M" else epoch_unit(float(np.abs(times).max()))
     return float(np.timedelta64(1, "D") / np.timedelta64(1, unit))
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -147,7 +147,7 @@ class NeighbourScorer(CoreScorer):
         return trust(errors, departures, most=_MOST_TRUST, repeats=repeats)
 
     @lazy
-    def _trained(self) -> "NeighbourScorer":
+    def _trained(self) -> Self:
         return replace(self, profiles=self.train)
 
     def _vectors(self, sim_funct: str, shrink: float, rows: Rows, trained: Rows, columns: int) -> Rows:
@@ -175,7 +175,7 @@ class NeighbourScorer(CoreScorer):
     def _compare(self, sim_funct: str, shrink: float, targets: Rows, candidates: Rows, shared_axis: int) -> Similarity:
         right = candidates.transposed(shared_axis)
         ones = (targets.pattern(), right.pattern()) if self.co_rated_threshold > 1 else (targets, right)
-        sizes = (frozen(each.lengths() + shrink / 2) for each in (targets, candidates))
+        sizes = frozen(targets.lengths() + shrink / 2), frozen(candidates.lengths() + shrink / 2)
         is_jaccard = sim_funct == "jaccard"
         return Similarity(targets, right, *ones, *sizes, is_jaccard, self.co_rated_threshold, targets is candidates)
 

@@ -1,5 +1,8 @@
 """Reading off a row of a sparse product at the cost of its additions, rather than of its width."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
@@ -8,6 +11,8 @@ from rrecpy.runtime.jit import inline
 from rrecpy.runtime.values import Array
 
 _WORD = 64
+# Kernels call an intrinsic without its first parameter, which Numba's own annotations do not express.
+_lowest_bit: Callable[..., Any] = trailing_zeros
 
 
 def new_marks(columns: int) -> Array:
@@ -34,7 +39,7 @@ def take_product_row(
     for word in range(np.uint64(len(marks))):
         bits, marks[word] = marks[word], 0
         while bits:
-            size = _take(sums, word * np.uint64(_WORD) + trailing_zeros(bits), size, columns, values)
+            size = _take(sums, word * np.uint64(_WORD) + _lowest_bit(bits), size, columns, values)
             bits &= bits - np.uint64(1)
     return int(np.int64(size))
 
@@ -50,5 +55,5 @@ def _take(sums: Array, column: int, size: np.uint64, columns: Array, values: Arr
 def _additions(left: Rows, row: int, right: Rows) -> int:
     additions = 0
     for middle in left.indices[left.indptr[row] : left.indptr[row + 1]]:
-        additions += np.int64(right.indptr[middle + 1] - right.indptr[middle])
+        additions += right.indptr[middle + 1] - right.indptr[middle]
     return additions

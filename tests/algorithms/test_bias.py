@@ -25,6 +25,7 @@ def additive(user_spread, item_spread, size=30_000, seed=0):
     return rr.define_data(pd.DataFrame({"user": users, "item": items, "rating": ratings}))
 
 
+@pytest.mark.filterwarnings("ignore:bias learns")  # Ratings that are all 1 are read as binary.
 @given(rating_tables(), st.sampled_from([0.5, 3, 25]))
 def test_a_given_damping_is_the_ridge_regression(frame, damping):
     data = rr.define_data(frame)

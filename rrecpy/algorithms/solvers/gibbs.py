@@ -75,7 +75,7 @@ class Effects:
         self.terms = np.bincount(self.groups, precisions * errors, count) / certainty
         self.terms += rng.standard_normal(count) / np.sqrt(certainty)
         errors -= self.terms[self.groups]
-        self.precision = rng.gamma(0.5 + count / 2, 1 / (0.005 + self.terms @ self.terms / 2))
+        self.precision = rng.gamma(0.5 + count / 2, 1 / (0.005 + float(self.terms @ self.terms) / 2))
 
 
 class Chain:
