@@ -18,6 +18,7 @@ from rrecpy.runtime.values import Array
 
 # After this many halvings the k-th place is probably tied, which halving alone is slow to find.
 _PLAIN_HALVINGS = 14
+_ROUGH_HALVINGS = 6
 _BLOCK_CELLS = 2**17
 
 
@@ -123,6 +124,22 @@ def _collect(row: Array, floor: float, values: Array, columns: Array) -> int:
 def keep_largest(row: Array, number: int, selection: Selection) -> None:
     """Keep the largest of `row` as the task's row `number`, in ascending columns. Ties go to the lower column."""
     keep_collected(_collect(row, selection.floor, selection.values, selection.columns), number, selection)
+
+
+@inline
+def keep_contenders(size: int, selection: Selection, high: float) -> int:
+    """Thin the `size` entries in the scratch, none above `high`, to a few that include the largest and their ties."""
+    values, columns, low = selection.values, selection.columns, selection.floor
+    store(values, size, zeros(values) - np.inf)
+    for halvings in range(_ROUGH_HALVINGS):
+        middle = low + (high - low) * (0.5 if halvings else 0.125)
+        low, high = (middle, high) if _count_above(values, size, middle) >= selection.k else (low, middle)
+    kept = np.uint64(0)
+    for place in range(size):
+        value = values[place]
+        values[kept], columns[kept] = value, columns[place]
+        kept += np.uint64(value > low)
+    return int(np.int64(kept))
 
 
 @inline

@@ -9,9 +9,9 @@ from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.simd import LANES, clear, load, padded, total, where_above, zeros
 from rrecpy.runtime.threads import parallel_map, spans
 from rrecpy.runtime.values import Array, frozen, ratio
-from rrecpy.scorers.largest import Selection, cut, keep_collected, select_in_tasks
+from rrecpy.scorers.largest import Selection, cut, keep_collected, keep_contenders, select_in_tasks
 from rrecpy.scorers.products import add_product_row
-from rrecpy.scorers.sparse_rows import new_marks, take_product_row
+from rrecpy.scorers.sparse_rows import new_marks, sort_by_column, take_product_row
 
 # Anything smaller is rounding residue, which must not be scaled up into a similarity or a weight.
 RESIDUE = 1e-12
@@ -117,10 +117,12 @@ def _select_nearest(
     for number in range(len(targets)):
         target = targets[number]
         _add_target(similarity, target, products, shared)
-        size = take_product_row(similarity.left, target, similarity.right, products, marks, candidates, values)
+        size = take_product_row(similarity.left, target, similarity.right, products, candidates, values)
         if similarity.is_jaccard or similarity.least_shared > 1:
             for place in range(size):
                 values[place] = _adjusted(similarity, target, candidates[place], values[place], shared)
+        size = keep_contenders(size, selection, 1.001)
+        sort_by_column(size, candidates, values, products, marks)
         keep_collected(size, number, selection)
         if similarity.least_shared > 1:
             _forget_target(similarity, target, products, shared)

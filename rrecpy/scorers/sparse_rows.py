@@ -21,27 +21,33 @@ def new_marks(columns: int) -> Array:
 
 
 @inline
-def take_product_row(
-    left: Rows, row: int, right: Rows, sums: Array, marks: Array, columns: Array, values: Array
-) -> int:
-    """Move the nonzero `sums`, which hold `left[row] @ right`, to `columns` and `values` in ascending order.
+def take_product_row(left: Rows, row: int, right: Rows, sums: Array, columns: Array, values: Array) -> int:
+    """Move the nonzero `sums`, which hold `left[row] @ right`, to `columns` and `values` in any order.
 
-    Returns how many there are. `sums` and `marks` are left all 0, and one place past the last may be overwritten.
+    Returns how many there are. `sums` are left all 0, and one place past the last may be overwritten.
     """
     size = np.uint64(0)
-    if _additions(left, row, right) > len(sums) // 2:
+    if _additions(left, row, right) > len(sums):
         for column in range(np.uint64(len(sums))):
             size = _take(sums, column, size, columns, values)
-        return int(np.int64(size))
-    for middle in left.indices[left.indptr[row] : left.indptr[row + 1]]:
-        for column in right.indices[right.indptr[middle] : right.indptr[middle + 1]]:
-            marks[column // np.uint64(_WORD)] |= np.uint64(1) << column % np.uint64(_WORD)
-    for word in range(np.uint64(len(marks))):
-        bits, marks[word] = marks[word], 0
-        while bits:
-            size = _take(sums, word * np.uint64(_WORD) + _lowest_bit(bits), size, columns, values)
-            bits &= bits - np.uint64(1)
+    else:
+        for middle in left.indices[left.indptr[row] : left.indptr[row + 1]]:
+            for column in right.indices[right.indptr[middle] : right.indptr[middle + 1]]:
+                size = _take(sums, column, size, columns, values)
     return int(np.int64(size))
+
+
+@inline
+def sort_by_column(size: int, columns: Array, values: Array, sums: Array, marks: Array) -> None:
+    """Order the first `size` entries, by way of `sums` and `marks`, which are all 0 before and after."""
+    for place in range(size):
+        sums[columns[place]] = values[place]
+        marks[columns[place] // np.uint64(_WORD)] |= np.uint64(1) << columns[place] % np.uint64(_WORD)
+    filled = np.uint64(0)
+    for word in range(np.uint64(len(marks))):
+        while marks[word]:
+            filled = _take(sums, word * np.uint64(_WORD) + _lowest_bit(marks[word]), filled, columns, values)
+            marks[word] &= marks[word] - np.uint64(1)
 
 
 @inline
