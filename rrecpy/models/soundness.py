@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -50,8 +49,7 @@ def check_model(model: Model) -> None:
                 require_shape(part.losses, (np.size(part.losses),))
     if not data.size:
         raise ValueError("it has no ratings")
-    with suppress(NotImplementedError):
-        scorer.check(len(profiles.users))
+    scorer.check(len(profiles.users))
     vars(model)["_is_sound"] = True
 
 
