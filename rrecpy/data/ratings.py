@@ -12,6 +12,7 @@ from rrecpy.data.display import describe
 from rrecpy.data.events import Events
 from rrecpy.data.masks import as_mask
 from rrecpy.data.rows import Rows
+from rrecpy.data.soundness import require_bounds
 from rrecpy.runtime.values import UNSAVED, Array, frozen, lazy, stored
 
 T = TypeVar("T")
@@ -70,6 +71,7 @@ class Ratings:
     resplit: Callable[..., Any] | None = field(default=None, metadata=UNSAVED)
 
     def __post_init__(self) -> None:
+        require_bounds(self)
         if self.timestamps is not None and self.timestamps.flags.writeable:
             object.__setattr__(self, "timestamps", frozen(self.timestamps))
 
@@ -145,13 +147,14 @@ class Ratings:
     def on_axes(self, users: pd.Index, items: pd.Index, user_places: Array, item_places: Array) -> "Ratings":
         """These ratings among other ids. The places are each present user's and item's there; -1 drops one."""
 
-        def moved(part: Any) -> Any:
+        def moved(part: Any, **axes: Any) -> Any:
             rows, origins = part.rows.moved(user_places, item_places, len(users))
-            return replace(part, rows=rows, timestamps=None if part.timestamps is None else part.timestamps[origins])
+            timestamps = None if part.timestamps is None else part.timestamps[origins]
+            return replace(part, rows=rows, timestamps=timestamps, **axes)
 
         if (len(user_places), len(item_places)) != self.shape:
             raise ValueError("on_axes needs a place for each user and each item.")
-        return replace(moved(self), users=users, items=items, events=self.events and moved(self.events), resplit=None)
+        return moved(self, users=users, items=items, events=self.events and moved(self.events), resplit=None)
 
     def to_frame(self) -> pd.DataFrame:
         """A new long table: user, item, rating and, if the data have them, timestamp."""

@@ -1,6 +1,8 @@
-"""Whether a `Ratings` that was built by hand, or read from a saved model, is safe to hand to kernels."""
+"""Whether a `Ratings` is safe to hand to kernels. One may be built by hand, or come from a saved model."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -15,17 +17,29 @@ if TYPE_CHECKING:  # Ratings calls this module.
     from rrecpy.data.ratings import Ratings
 
 
+def require_bounds(data: "Ratings") -> None:
+    """What holds even of a data set that is still being put together: its positions are among its ids."""
+    with _explained():
+        _check_bounds(data.rows, data.shape)
+
+
 def sound_ratings(data: "Ratings") -> "Ratings":
     """`data`, or a ValueError if its parts do not fit together. Only the first call on a value costs anything."""
     if "_is_sound" not in vars(data):
-        try:
+        with _explained():
             _check(data)
-        except ValueError as error:
-            raise ValueError(f"This Ratings is not sound: {error}. Make data sets with define_data.") from None
         # What its maker can still write to has to be looked at every time.
         if not (data.rows.indptr.flags.writeable or data.rows.indices.flags.writeable):
             vars(data)["_is_sound"] = True
     return data
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"This Ratings is not sound: {error}. Make data sets with define_data.") from None
 
 
 def _check(data: "Ratings") -> None:
@@ -40,11 +54,15 @@ def _check(data: "Ratings") -> None:
         _check_entries(data.events.rows, data.events.timestamps, data.shape, np.less)
 
 
-def _check_entries(rows: Any, timestamps: Any, shape: tuple[int, int], is_misplaced: np.ufunc) -> None:
+def _check_bounds(rows: Any, shape: tuple[int, int]) -> None:
     if not (isinstance(rows, Rows) and all(isinstance(part, np.ndarray) for part in rows)):
         raise ValueError("rows should be Rows of NumPy arrays")
     rows.check(*shape)
     require_shape(rows.values, rows.indices.shape, np.float64)
+
+
+def _check_entries(rows: Rows, timestamps: Any, shape: tuple[int, int], is_misplaced: np.ufunc) -> None:
+    _check_bounds(rows, shape)
     steps_back = np.append(False, is_misplaced(rows.indices[1:], rows.indices[:-1]))
     steps_back[rows.indptr[rows.indptr < len(steps_back)]] = False
     if steps_back.any():

@@ -12,6 +12,7 @@ from rrecpy.data.ratings import Ratings
 from rrecpy.models import views
 from rrecpy.models.lists import Lists, best_lists, empty_lists, shuffled_ties
 from rrecpy.models.ranking import Ranker, Ranking, same_for_everyone
+from rrecpy.models.soundness import sound_model
 from rrecpy.runtime.checks import brief, warn
 from rrecpy.runtime.values import Array, lazy, stored
 from rrecpy.scorers.base import CannotServeNewUsers, CoreScorer, diverged
@@ -98,12 +99,12 @@ class Model:
     @property
     def factors(self) -> views.Factors:
         """The latent factors, as two tables: ``users`` and ``items``."""
-        return views.factors(self.algorithm, self.scorer, self.data)
+        return views.factors(self.algorithm, sound_model(self).scorer, self.data)
 
     @property
     def neighbours(self) -> pd.DataFrame:
         """Each item's or user's nearest neighbours: item (or user), rank, neighbour, similarity."""
-        return views.neighbours(self.algorithm, self.scorer, self.data)
+        return views.neighbours(self.algorithm, sound_model(self).scorer, self.data)
 
     @property
     def history(self) -> pd.DataFrame:

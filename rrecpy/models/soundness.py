@@ -4,20 +4,22 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.soundness import sound_ratings
-from rrecpy.models.model import Model
 from rrecpy.runtime.values import STORED, require_shape
 from rrecpy.scorers.base import CoreScorer
+
+if TYPE_CHECKING:  # Model calls this module.
+    from rrecpy.models.model import Model
 
 _PLAIN_TYPES: dict[Any, Any] = {int: Integral, float: Real, str: str, bool: (Integral, np.bool_), NoneType: NoneType}
 
 
-def sound_model(model: Model) -> Model:
+def sound_model(model: "Model") -> "Model":
     """`model`, or a ValueError if its parts do not fit together. Only the first call on a value costs anything."""
     if "_is_sound" not in vars(model):
         try:
@@ -27,7 +29,7 @@ def sound_model(model: Model) -> Model:
     return model
 
 
-def check_model(model: Model) -> None:
+def check_model(model: "Model") -> None:
     """Raise an error that says only what is wrong, unless the model's scorer fits its data."""
     data, profiles, scorer = model.data, model.profiles, model.scorer
     if not (isinstance(data, Ratings) and isinstance(profiles, Ratings) and isinstance(scorer, CoreScorer)):
@@ -68,4 +70,6 @@ def _is_of(value: Any, annotation: Any) -> bool:
     origin, options = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType):
         return any(_is_of(value, option) for option in options)
+    if origin is tuple and options[1:] == (...,):
+        return isinstance(value, tuple | list) and all(_is_of(each, options[0]) for each in value)
     return value in options if origin is Literal else isinstance(value, _PLAIN_TYPES.get(annotation, object))

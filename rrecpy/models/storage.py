@@ -21,6 +21,7 @@ from rrecpy.models.migration import from_format_1
 from rrecpy.models.model import Model
 from rrecpy.models.newcomers import checked_model
 from rrecpy.models.soundness import check_model
+from rrecpy.runtime.checks import naming_mistakes
 from rrecpy.runtime.files import replacing
 from rrecpy.runtime.values import STORED, UNSAVED, Array, frozen
 from rrecpy.scorers.base import CoreScorer
@@ -30,6 +31,7 @@ FORMAT_VERSION = 2
 _TREE = "tree"
 
 
+@naming_mistakes
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a trained model to a file, whole or not at all.
 
@@ -61,6 +63,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         np.savez(file, **contents)
 
 
+@naming_mistakes
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model that `save_model` wrote. It predicts and recommends exactly as the original did.
 

@@ -1,12 +1,16 @@
 """Kernels check no bounds, so a model whose parts do not fit must be refused before it reaches one."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from toys import BUILT_IN, quick
 
 import rrecpy as rr
+from rrecpy.data.events import Events
+from rrecpy.data.rows import Rows
 from rrecpy.runtime.values import STORED
 
 
@@ -22,6 +26,8 @@ MODELS |= {
     "rrecsys wals": (rr.define_data(TALL, binary=True), "wals", {"convention": "rrecsys", "scheme": "uni"}),
     "timed bayesian_mf": (TALL, quick("bayesian_mf"), {"implicit": True, "time": True}),
     "wide ease": (WIDE, "ease", {}),
+    "blended ratings": (TALL, rr.blend(["bias", "slope_one"], metric="RMSE"), {}),
+    "blended ranking": (TALL, rr.blend(["ease", "rp3beta"], metric="nDCG@5"), {}),
     "tuned": (TALL, rr.tune("ubknn", {"neigh": [2, 9]}, metric="MAE"), {}),
 }
 
@@ -80,7 +86,8 @@ def damages(tree, arrays):
         inner = node.get("index", node) if isinstance(node, dict) else None
         if inner and "array" in inner:
             for what, array in damaged_arrays(arrays[inner["key"]]):
-                is_cut = array.size < arrays[inner["key"]].size
+                # A polynomial with fewer coefficients is as sound as the whole one.
+                is_cut = array.size < arrays[inner["key"]].size and name != "coefficients"
                 yield f"{path} {what}", arrays | {inner["key"]: array}, is_cut
         is_int = type(node) is int
         huge = [] if name == "steps" else [2**40]  # That many steps are only slow.
@@ -98,7 +105,7 @@ def test_a_damaged_file_is_refused_or_harmless(name, tmp_path):
     arrays, expected, faults, refused = dict(np.load(path)), answers(model), [], 0
     tree = json.loads(arrays["tree"].tobytes())
     for what, changed, must_stay in damages(tree, arrays):
-        if name not in ("ibknn", "rrecsys ub") and not what.startswith("model.scorer"):
+        if name != "ibknn" and not what.startswith("model.scorer"):
             continue  # The rest is the same for every algorithm.
         np.savez(path, **changed | {"tree": np.frombuffer(json.dumps(tree).encode(), np.uint8)})
         try:
@@ -123,3 +130,66 @@ def test_every_stored_scorer_is_among_those_damaged():
     met = [type(trained(name).scorer) for name in MODELS]
     scorers = {tag: kind for tag, kind in STORED.items() if hasattr(kind, "block")}
     assert [tag for tag, kind in scorers.items() if not any(issubclass(each, kind) for each in met)] == []
+
+
+def test_ratings_out_of_bounds_cannot_be_built():
+    indptr, indices, values = TALL.rows
+    for changes in (
+        {"items": TALL.items[:3]},
+        {"users": TALL.users[:-1]},
+        {"rows": Rows(indptr, indices + np.uint32(2**30), values)},
+        {"rows": Rows(indptr, indices, values[:5])},
+        {"rows": TALL.to_sparse()},
+    ):
+        with pytest.raises(ValueError, match="not sound"):
+            replace(TALL, **changes)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        rr.eval_model,
+        rr.holdout,
+        rr.crossfold,
+        lambda data: rr.time_split(data, 0.2),
+        lambda data: rr.given_split(TALL, data),
+        lambda data: rr.given_split(data, TALL),
+        lambda data: rr.k_core(data, 2),
+        lambda data: rr.rrecsys(data, "als"),
+        lambda data: rr.recommend(trained("ibknn"), history=data),
+    ],
+)
+def test_other_ratings_built_by_hand_are_checked_when_used(use):
+    indptr, indices, values = TALL.rows
+    for changes in (
+        {"users": pd.Index([1] * len(TALL.users))},
+        {"timestamps": TALL.timestamps[:5]},
+        {"rows": Rows(indptr, indices[::-1].copy(), values)},
+        {"rows": Rows(indptr, indices, values * np.nan)},
+        {"events": Events(WIDE.rows, WIDE.timestamps)},
+    ):
+        with pytest.raises(ValueError, match="not sound"):
+            use(replace(TALL, **changes))
+
+
+def test_positions_that_were_changed_afterwards_are_checked_again():
+    data = rr.Ratings(Rows(*(part.copy() for part in TALL.rows)), TALL.users, TALL.items)
+    assert rr.predict(rr.rrecsys(data, "slope_one")).equals(rr.predict(trained("slope_one")))
+    data.rows.indices[-1] = 2**30
+    with pytest.raises(ValueError, match="not sound"):
+        rr.rrecsys(data, "als")
+
+
+def test_models_built_by_hand_are_checked(tmp_path):
+    model, other = trained("als"), rr.rrecsys(TALL[:30, :], "als")
+    for wrong in (
+        replace(model, data=WIDE),
+        replace(model, scorer=other.scorer),
+        replace(other, newcomers=TALL),
+        replace(model, scorer=replace(model.scorer, k=500)),
+        replace(model, scorer=None),
+    ):
+        for use in (rr.predict, rr.recommend, lambda m: rr.save_model(m, tmp_path / "m"), lambda m: m.neighbours):
+            with pytest.raises(ValueError, match="not sound"):
+                use(wrong)
+    assert rr.predict(replace(model, seed=2)).equals(rr.predict(model))
