@@ -142,6 +142,8 @@ def graph_filter(
 
     Shen et al. (2021). How powerful is graph convolution for recommendation? CIKM.
     """
+    if beta is not None and beta > 2:
+        raise ValueError(f"beta cannot be above 2, and is {beta:g}. Useful values are from 0 to about 0.5.")
     extent = extent_of(train)
     k = min(k or min(256, math.ceil(min(extent.users, extent.items) / 10)), *train.shape)
     flatness = flatness or float(np.clip(100 * extent.density**0.5, 1.5, 10))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from rrecpy.algorithms.extent import extent_of
 from rrecpy.algorithms.parameters import Count, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.solvers.singular import right_vectors
@@ -28,7 +29,7 @@ class ProjectedFactors(RankingFactors):
 @register_algorithm(
     "puresvd", task="ranking", reference="Cremonesi, Koren and Turrin 2010", search={"k": Range(4, 512)}
 )
-def puresvd(train: Ratings, rng: Generator, *, k: Count = 20) -> CoreScorer:
+def puresvd(train: Ratings, rng: Generator, *, k: Count | None = None) -> CoreScorer:
     """Project each user's interactions on the leading singular vectors of everyone's.
 
     The scores are x_u V V', where x_u is the user's row of the binary interaction matrix, and V holds that
@@ -36,13 +37,15 @@ def puresvd(train: Ratings, rng: Generator, *, k: Count = 20) -> CoreScorer:
 
     Parameters
     ----------
-    k : int
-        The number of singular vectors. Many items with few interactions each need more of them.
+    k : int, optional
+        The number of singular vectors. Unset, one for every 120 users or items, whichever are fewer, kept from 20
+        to 256.
 
     References
     ----------
     Cremonesi, Koren and Turrin (2010). Performance of recommender algorithms on top-N recommendation tasks. RecSys.
     """
-    k = min(k, *train.shape)
+    extent = extent_of(train)
+    k = min(k or int(np.clip(min(extent.users, extent.items) // 120, 20, 256)), *train.shape)
     vectors = right_vectors(train, k)
     return ProjectedFactors(len(train.items), k, vectors[:0], vectors, *ranking_terms(train)).for_users(train)

@@ -138,6 +138,8 @@ def wals(
     Rendle, Krichene, Zhang and Koren (2022). Revisiting the performance of iALS on item recommendation benchmarks.
     RecSys.
     """
+    if reg_power > 2:
+        raise ValueError(f"reg_power cannot be above 2, and is {reg_power:g}. Useful values are from 0 to 1.")
     rows = _as_weights(train.rows, confidence, confidence_scale)
     mean_weight, (active_users, active_items, density) = float(rows.values.mean()), extent_of(train)
     k = k or (128 if density < 0.001 else 64)

@@ -98,6 +98,12 @@ def test_wals_refuses_weights_that_mean_nothing():
         rr.rrecsys(signed, "wals", confidence="log")
 
 
+@pytest.mark.parametrize(("name", "params"), [("wals", {"reg_power": 30}), ("graph_filter", {"beta": 50})])
+def test_powers_that_would_overflow_are_refused(name, params):
+    with pytest.raises(ValueError, match="cannot be above 2"):
+        rr.rrecsys(DATA, name, **params)
+
+
 def test_bpr_pass():
     rng = np.random.default_rng(0)
     p, q = (rng.normal(0, 0.2, (size, 19)) for size in DATA.shape)
