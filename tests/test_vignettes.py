@@ -1,21 +1,64 @@
-"""The notebooks run as they stand, and their stored outputs are fit to read."""
+"""The notebooks run as they stand, and their stored outputs are what they give today."""
 
+import copy
+import re
 import runpy
+from itertools import zip_longest
 from pathlib import Path
 
-import matplotlib.font_manager  # noqa: F401  Else the first notebook may say that it is building the font cache.
 import nbformat
+import pandas as pd
 import pytest
+from nbformat import v4
 
 FOLDER = Path(__file__).parents[1] / "vignettes"
 refresh = runpy.run_path(str(FOLDER / "refresh.py"))
+code_cells = refresh["code_cells"]
 each_notebook = pytest.mark.parametrize("path", refresh["NOTEBOOKS"], ids=lambda path: path.stem)
 
+DECIMAL = r"-?\d+\.\d+(?:e[-+]?\d+)?"
+# Processors round sums differently, which can swap two items in a list.
+TOLERANCE = 0.002
 
-def kinds_of_output(notebook):
-    """For each code cell, the stream or the media types of each output."""
-    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    return [[output.get("name") or sorted(output.data) for output in cell.outputs] for cell in cells]
+
+def table_text(html):
+    """A table's caption and cells, less the last column if that is the time."""
+    rows = [re.findall(r"<t[hd]\b[^>]*>(.*?)</t[hd]>", row, re.DOTALL) for row in html.split("<tr")[1:]]
+    end = -1 if rows[0][-1] == "Time" else None
+    caption = re.findall(r"<caption>(.*?)</caption>", html, re.DOTALL)
+    return " ".join(caption + [cell for row in rows for cell in row[:end]])
+
+
+def shown(output):
+    """The words and numbers of an output. A chart's pixels vary with the fonts, so it only has to be there."""
+    data = output.get("data", {})
+    if "image/png" in data:
+        return ["chart"]
+    text = table_text(data["text/html"]) if "text/html" in data else output.get("text") or data["text/plain"]
+    return re.findall(rf"{DECIMAL}|\w+|\S", text)
+
+
+def agree(stored, fresh):
+    """Words, ids and counts are equal. Decimals are within the tolerance, or one step of rounding to two places."""
+    if not (re.fullmatch(DECIMAL, stored) and re.fullmatch(DECIMAL, fresh)):
+        return stored == fresh
+    places = max(len(each.partition(".")[2]) for each in (stored, fresh))
+    return round(abs(float(stored) - float(fresh)), 9) <= (0.01 if places == 2 else TOLERANCE)
+
+
+def differences(stored, fresh):
+    """For each cell whose outputs differ: its last line, and the first stored and fresh values that do."""
+    found = []
+    for cells in zip(code_cells(stored), code_cells(fresh), strict=True):
+        values = ([value for output in cell.outputs for value in shown(output)] for cell in cells)
+        if pair := next((pair for pair in zip_longest(*values, fillvalue="") if not agree(*pair)), None):
+            found.append((cells[0].source.splitlines()[-1], *pair))
+    return found
+
+
+def notebook_of(source, **data):
+    outputs = [v4.new_output("display_data", data)] if data else []
+    return v4.new_notebook(cells=[v4.new_code_cell(source, outputs=outputs)])
 
 
 def test_the_index_links_every_notebook():
@@ -25,11 +68,12 @@ def test_the_index_links_every_notebook():
 
 
 @each_notebook
-def test_it_runs_without_warnings_or_files_and_shows_what_is_stored(path, tmp_path):
-    fresh = kinds_of_output(refresh["run"](nbformat.read(path, 4), tmp_path))
-    assert not any("stderr" in cell for cell in fresh)
-    assert fresh == kinds_of_output(nbformat.read(path, 4)), "Run vignettes/refresh.py."
-    assert list(tmp_path.iterdir()) == []
+def test_it_runs_without_warnings_or_files_and_gives_the_stored_values(path):
+    stored = nbformat.read(path, 4)
+    if missing := refresh["missing_packages"](stored):
+        pytest.skip(f"needs {' and '.join(missing)}, which the test extra installs only where there are wheels")
+    fresh = refresh["run"](copy.deepcopy(stored))
+    assert differences(stored, fresh) == [], "Run vignettes/refresh.py."
 
 
 @each_notebook
@@ -38,5 +82,39 @@ def test_it_is_stored_small_and_on_the_sample(path):
     assert notebook.metadata == refresh["METADATA"], "Run vignettes/refresh.py."
     assert path.stat().st_size < 200_000
     # MovieLens may not be redistributed, so no stored output may come from it.
-    lines = [line for cell in notebook.cells if cell.cell_type == "code" for line in cell.source.splitlines()]
-    assert [line.partition("  #")[0] for line in lines if "load_movielens" in line] == ["d = rr.sample_ratings()"]
+    code = [line.partition("  #")[0] for cell in code_cells(notebook) for line in cell.source.splitlines()]
+    assert any("rr.sample_ratings(" in line for line in code)
+    assert not any("load_movielens" in line for line in code)
+
+
+def test_the_paper_takes_under_25_lines():
+    cells = code_cells(nbformat.read(FOLDER / "06-experiments.ipynb", 4))
+    assert sum(len(cell.source.splitlines()) for cell in cells) < 25
+
+
+@pytest.mark.parametrize(
+    ("change", "stale"),
+    [
+        ({"Time": 7.5}, []),
+        ({"RMSE": 0.913}, []),
+        ({"RMSE": 0.915}, [("0.912", "0.915")]),
+        ({"RMSE": -0.912}, [("0.912", "-0.912")]),
+        ({"RMSE": float("nan")}, [("0.912", "NaN")]),
+        ({"users": 601}, [("600", "601")]),
+        ({"fallback": 0.1}, [("0.0", "0.1")]),
+        ({"best": "wals"}, [("ease", "wals")]),
+    ],
+)
+def test_a_stale_value_is_found_and_a_time_or_a_last_digit_is_not(change, stale):
+    row = {"best": "ease", "RMSE": 0.912, "users": 600, "fallback": 0.0, "Time": 0.011}
+    tables = (pd.DataFrame([each])._repr_html_() for each in (row, row | change))
+    stored, fresh = (notebook_of("table", **{"text/html": table}) for table in tables)
+    assert [found[1:] for found in differences(stored, fresh)] == stale
+
+
+def test_a_notebook_that_warns_is_named_and_left_as_it_was(tmp_path):
+    path = tmp_path / "warns.ipynb"
+    nbformat.write(notebook_of("import warnings; warnings.warn('old')"), path)
+    before = path.read_bytes()
+    assert refresh["refresh"]([path]) == ["warns.ipynb"]
+    assert path.read_bytes() == before
