@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any
 
 
-def best_times(calls: dict[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
-    """Each call's shortest time. The calls take turns, so that a busy spell does not hit just one."""
-    times: dict[str, list[float]] = {name: [] for name in calls}
+def best_times(calls: dict[str, Callable[[], Any]], repeats: int) -> dict[str, tuple[float, float]]:
+    """Each call's shortest wall and processor time. Calls take turns, so that a busy spell does not hit just one."""
+    times: dict[str, list[tuple[float, float]]] = {name: [] for name in calls}
     for _ in range(repeats):
         for name, call in calls.items():
-            start = time.perf_counter()
+            wall, processor = time.perf_counter(), time.process_time()
             call()
-            times[name].append(time.perf_counter() - start)
-    return {name: min(seconds) for name, seconds in times.items()}
+            times[name].append((time.perf_counter() - wall, time.process_time() - processor))
+    return {name: (min(run[0] for run in runs), min(run[1] for run in runs)) for name, runs in times.items()}
 
 
 def shuffled_ratings(rows: int, text_ids: bool) -> Any:
@@ -67,8 +67,8 @@ def main() -> None:
         }
         times = best_times(calls, arguments.repeats)
     print(f"{arguments.rows:,} shuffled rows, pandas {pd.__version__}")
-    for name, seconds in times.items():
-        print(f"{name:28}{seconds:6.2f} s{seconds / times['pandas.read_csv']:7.2f}x")
+    for name, (wall, processor) in times.items():
+        print(f"{name:28}{wall:6.2f} s{wall / times['pandas.read_csv'][0]:7.2f}x{processor:7.2f} s of processor time")
 
 
 if __name__ == "__main__":

@@ -21,8 +21,8 @@ def positions(known: pd.Index, ids: Any, what: str) -> Array:
 
     `what` ("user" or "item") names the ids in an error.
     """
-    cells = _as_series(ids if hasattr(ids, "dtype") else pd.Series(list(ids), dtype=object))
-    if len(cells) > len(known) / 8 and _is_text(known) and _is_text(cells):
+    cells = ids if hasattr(ids, "dtype") else pd.Series(list(ids), dtype=object)
+    if len(cells) > len(known) / 8 and known.inferred_type == "string" and _is_text(cells):
         # Text is in its plain form already, and one pass over both sides spares sorting it. Code 0 is the empty id.
         both = pd.Index([""], dtype=known.dtype).append([known, pd.Index(cells).astype(known.dtype)])
         codes = pd.factorize(both)[0][1 + len(known) :] - 1
@@ -50,7 +50,7 @@ def encode(column: Any, what: str, written: bool = False) -> tuple[Array, pd.Ind
     Ids `written` in a file lose the spaces around them, and become integers if all are plain ones.
     Text in memory stays text, but plain integers sort as numbers, so their type changes no result.
     """
-    cells = _as_series(column)
+    cells = pd.Series(column, copy=False, dtype=object if column.dtype == object else None)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "i" and len(cells):
         numbers = cells.to_numpy()
         ends = in_blocks(lambda block: (numbers[block].min(), numbers[block].max()), len(numbers))
@@ -84,12 +84,8 @@ def made_distinct(labels: pd.Index) -> pd.Index:
     return pd.Index(names)
 
 
-def _as_series(column: Any) -> pd.Series:
-    return pd.Series(column, copy=False, dtype=object if column.dtype == object else None)
-
-
 def _is_text(ids: Any) -> bool:
-    return pd.api.types.infer_dtype(ids.dtype.categories if ids.dtype == "category" else ids, skipna=False) == "string"
+    return pd.api.types.infer_dtype(getattr(ids.dtype, "categories", ids), skipna=False) == "string"
 
 
 def _plain_ids(labels: pd.Index, what: str, written: bool) -> pd.Index:

@@ -191,10 +191,8 @@ def _ask_about_marks(values: Array, options: Options) -> None:
         rest = values[values != mark]
         far = mark != -1 or (rest > 0).all()
         if far and np.abs(rest).max(initial=0) <= max(USUAL_TOP_RATING, abs(mark) / 9) and len(pd.unique(rest)) > 1:
-            raise ValueError(
-                f"Does {mark:g} mean 'not rated'? The other ratings go from {rest.min():g} to {rest.max():g}. "
-                f"If so, pass missing={mark:g}; if it is a rating, pass {end}={mark:g}."
-            )
+            remedy = f"If so, pass missing={mark:g}; if it is a rating, pass {end}={mark:g}."
+            raise ValueError(f"Ratings go from {rest.min():g} to {rest.max():g}. Is {mark:g} 'not rated'? {remedy}")
 
 
 def _pair(data: Ratings, rows: Rows, entry: int) -> str:

@@ -40,9 +40,9 @@ def surviving(values: Array, reasons: dict[str, Array], options: Options, notes:
     keep = np.ones(len(values), bool)
     reasons = reasons | {"left empty": np.isnan(values), "marked as missing": options.is_missing(values)}
     for why, skip in reasons.items():
-        if why and (count := int(np.count_nonzero(skip & keep))):
-            notes.append(f"Skipped {counted(count, 'rating')} {why}.")
-        keep &= ~skip
+        if skip.any() and (count := int(np.count_nonzero(skip & keep))):
+            notes += [f"Skipped {counted(count, 'rating')} {why}."] if why else []
+            keep &= ~skip
     return keep
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rrecpy.reading.names import FEW_COLUMNS, ROLES, USUAL_TOP_RATING, is_id, is_row_label, role_of, role_of_series
+from rrecpy.reading.names import FEW_COLUMNS, ROLES, USUAL_TOP_RATING, is_a, is_id, role_of, role_of_series
 from rrecpy.reading.numbers import is_text, to_numbers
 from rrecpy.reading.options import Options
 from rrecpy.reading.table import Table
@@ -155,7 +155,7 @@ def has_row_labels(table: Table) -> bool:
         return False
     name, numbers = table.name(table.columns[0]), _numbers(table)
     first, rest = numbers[:, 0], numbers[:, 1:]
-    if is_text(first) or (table.names is not None and (is_row_label(name) or role_of(name) in ("user", "item"))):
+    if is_text(first) or (table.names is not None and (is_a("row label", name) or role_of(name) in ("user", "item"))):
         return True
     if len(first) < 3 or len(np.unique(first)) < len(first) or not _whole(first).all():
         return False

@@ -49,10 +49,8 @@ def _require_evidence_of_ids(table: Table, roles: dict[str, int], options: Optio
     """A table that repeats no id is usually a catalogue of items or users."""
     known = all(role in options.columns or role_of(table.name(roles[role])) for role in ("user", "item"))
     if not (known or options.layout or len(roles) == 4 or (table.names is None and not table.written)):
-        raise ValueError(
-            f"No id occurs twice in {table.title(roles['user'])} or in {table.title(roles['item'])}, so this may "
-            "describe items or users and hold no ratings. If they are the users and the items, pass layout='long'."
-        )
+        remedy = "This may describe items or users and hold no ratings. If it does hold them, pass layout='long'."
+        raise ValueError(f"No id occurs twice in {table.listed([roles['user'], roles['item']])}. {remedy}")
 
 
 def _ratings(table: Table, column: int, options: Options) -> Array:

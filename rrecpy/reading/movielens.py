@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rrecpy.data.ratings import Ratings
 from rrecpy.reading.read import read_ratings
-from rrecpy.runtime.checks import one_of
+from rrecpy.runtime.checks import naming_mistakes, one_of
 
 SOURCE = "https://files.grouplens.org/datasets/movielens/"
 TERMS = (
@@ -34,6 +34,7 @@ ARCHIVES = {
 }
 
 
+@naming_mistakes
 def load_movielens(name: str = "100k", path: str | os.PathLike[str] | None = None) -> Ratings:
     """Load a MovieLens data set, with its rating scale declared.
 

@@ -37,9 +37,11 @@ _TIERS = [
     ("timestamp", "time|t"),
 ]
 _ROLE = re.compile("|".join(f"(?P<{role}_{tier}>{names})" for tier, (role, names) in enumerate(_TIERS)))
-_ROW_LABEL = re.compile(r"|unnamed\d+|index|id|row|rowid|rownames?|name")
-_OTHER = re.compile("fold|partition|split|age|price|(lat|long)itude|(date)?(day|month|year)|date(hour|minute|second)")
-_LOG = re.compile(r"(event|action|behaviou?r|interaction)(type|name)?|invoice(no|id)?|order(no|id|number)")
+_KINDS = {
+    "row label": r"|unnamed\d+|index|id|row|rowid|rownames?|name",
+    "no role": "fold|partition|split|age|price|latitude|longitude|(date)?(day|month|year)|date(hour|minute|second)",
+    "sign of a log": "(event|action|behaviou?r|interaction)(type|name)?|invoice(no|id)?|order(no|id|number)",
+}
 _ID_WORD = re.compile(r".*([\W_](id|Id|ID)|[a-z](Id|ID))|(transaction|session|order|category|genre|event|tag)id")
 
 
@@ -61,24 +63,14 @@ def role_of(name: Any) -> str | None:
 
 def role_of_series(names: list[str]) -> str | None:
     """What three or more names such as item1, item2 and item3 are the labels of, or None."""
-    names = [name for name in names if not is_row_label(name)]
+    names = [name for name in names if not is_a("row label", name)]
     roles = {role_of(found[1]) if (found := re.fullmatch(r"([a-z]+)\d+", _key(name))) else None for name in names}
     return roles.pop() if len(names) > 2 and roles in ({"user"}, {"item"}) else None
 
 
-def is_row_label(name: str) -> bool:
-    """Whether a name, or the lack of one, marks a column that labels or numbers the rows."""
-    return bool(_ROW_LABEL.fullmatch(_key(name)))
-
-
-def is_other(name: str) -> bool:
-    """Whether a name is known to be no user, item, rating or timestamp."""
-    return bool(_OTHER.fullmatch(_key(name)))
-
-
-def marks_a_log(name: str) -> bool:
-    """Whether a name is that of a kind of event or of an order, which only a log of interactions has."""
-    return bool(_LOG.fullmatch(_key(name)))
+def is_a(kind: str, name: str) -> bool:
+    """Whether a name, or the lack of one, is of one of the other kinds of column."""
+    return bool(re.fullmatch(_KINDS[kind], _key(name)))
 
 
 def is_id(name: str) -> bool:

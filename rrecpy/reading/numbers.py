@@ -25,7 +25,7 @@ def to_numbers(cells: pd.Series, options: Options | None = None) -> Array:
     texts = [_DIGIT_SPACE.sub("", str(cell).strip().lower().replace("\u2212", "-")) for cell in distinct.tolist()]
     marks = NOT_GIVEN | set(options.missing if options else ())
     written = [text for text, cell in zip(texts, distinct.tolist(), strict=True) if isinstance(cell, str)]
-    decimal = options and (options.decimal or _decimal_mark(written))
+    decimal = (options.decimal or _decimal_mark(written)) if options else None
     numbers = [
         np.nan if text in marks else _number(text, decimal if isinstance(cell, str) else ".")
         for text, cell in zip(texts, distinct.tolist(), strict=True)

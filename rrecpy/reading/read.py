@@ -92,11 +92,8 @@ def read_candidates(path: str | os.PathLike[str] | IO[Any]) -> pd.DataFrame:
     --------
     >>> import io
     >>> import rrecpy as rr
-    >>> rr.read_candidates(io.StringIO("(0,25)\\t1064\\t174\\n"))
-       user  item
-    0     0    25
-    1     0  1064
-    2     0   174
+    >>> rr.read_candidates(io.StringIO("(0,25)\\t1064\\t174\\n")).to_dict("list")
+    {'user': [0, 0, 0], 'item': [25, 1064, 174]}
     """
     table = _table(parse_file(path, Options(), candidates=True))
     roles = find_roles(table, {}, ("user", "item"))

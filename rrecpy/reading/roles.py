@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rrecpy.reading.names import ROLES, is_id, is_other, is_row_label, marks_a_log, ranked_role, role_of
+from rrecpy.reading.names import ROLES, is_a, is_id, ranked_role, role_of
 from rrecpy.reading.numbers import is_text, to_numbers
 from rrecpy.reading.table import Table, as_table
 from rrecpy.reading.timestamps import ISO_DATE, looks_like_times
@@ -66,11 +66,11 @@ def _by_name(table: Table, role: str, taken: Mapping[str, int], needed: bool) ->
 def _spare(table: Table, roles: Mapping[str, int]) -> list[int]:
     """The columns that could still play a role."""
     free = [column for column in table.columns if column not in roles.values() and not table.is_blank(column)]
-    spare = [column for column in free if not role_of(table.name(column)) and not is_other(table.name(column))]
+    spare = [column for column in free if not role_of(table.name(column)) and not is_a("no role", table.name(column))]
     # A saved frame's row numbers come first. With too few other columns, "id" or "name" is the user.
     needed = len({"user", "item", "rating"} - set(roles)) if "user" not in roles else 0
     first = table.columns[0]
-    if table.names is not None and first in spare and is_row_label(table.name(first)):
+    if table.names is not None and first in spare and is_a("row label", table.name(first)):
         numbered = not table.name(first) or len(spare) > needed
         # Frames that were joined repeat their row numbers.
         joined = not table.name(first) and (len(spare) > needed or "0" in map(table.name, table.columns[1:2]))
@@ -101,7 +101,7 @@ def _place_ids(table: Table, roles: dict[str, int], spare: list[int]) -> None:
 
 def _place_rating(table: Table, roles: dict[str, int], spare: list[int]) -> None:
     """Position is evidence only where no name is known. In a log, further columns describe the event."""
-    if any(marks_a_log(table.name(column)) for column in spare):
+    if any(is_a("sign of a log", table.name(column)) for column in spare):
         return
     if table.names is not None and any(role_of(table.name(column)) for column in roles.values()):
         sample = table.sample(spare)

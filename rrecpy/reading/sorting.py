@@ -11,11 +11,9 @@ KEY_BITS = 63
 def sort_pairs(users: Array, items: Array, user_count: int, item_count: int) -> tuple[Array, Array, Array]:
     """The stable order that sorts pairs of positions, the items in that order, and where each user starts.
 
-    NumPy sorts numbers many times faster than it finds their order, so each pair is packed into one
-    number, with its place in the input in the lowest bits.
+    NumPy sorts numbers far faster than it finds their order, so a pair and its place are packed into one number.
     """
-    size = len(users)
-    place_bits, item_bits = size.bit_length(), (item_count - 1).bit_length()
+    size, place_bits, item_bits = len(users), len(users).bit_length(), (item_count - 1).bit_length()
     if user_count.bit_length() + item_bits + place_bits > KEY_BITS:
         order = np.lexsort((items, users))  # A pair does not fit.
         return order, items[order], np.searchsorted(users[order], np.arange(user_count + 1))

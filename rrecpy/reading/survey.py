@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rrecpy.reading.names import USUAL_TOP_RATING, is_id, is_other, role_of
+from rrecpy.reading.names import USUAL_TOP_RATING, is_a, is_id, role_of
 from rrecpy.reading.numbers import is_text, to_numbers
 from rrecpy.reading.options import Options
 from rrecpy.reading.roles import find_column
@@ -49,7 +49,7 @@ def _items(table: Table, columns: list[int], options: Options) -> dict[int, str]
     roles = [role_of(table.name(column)) for column in table.columns]
     if "rating" in roles or {"user", "item"} <= set(roles):
         return {}
-    tops, questions = {}, [c for c in columns if not is_id(table.name(c)) and not is_other(table.name(c))]
+    tops, questions = {}, [c for c in columns if not is_id(table.name(c)) and not is_a("no role", table.name(c))]
     for column, cells in table.sample(questions).items():
         numbers = to_numbers(cells)
         if np.isfinite(numbers).any() or not (is_text(numbers) or _RESPONDENT.search(table.name(column))):

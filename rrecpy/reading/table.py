@@ -68,8 +68,7 @@ class Table:
 
     def is_blank(self, column: int) -> bool:
         """Whether a column has neither a name nor a value."""
-        cells = self.cells[column]
-        return not self.name(column) and bool(blank(cells[:_SAMPLE_ROWS]).all() and blank(cells).all())
+        return not self.name(column) and all(blank(rows[column]).all() for rows in (self.cells.head(), self.cells))
 
     def trimmed(self) -> "Table":
         """Without the empty margins that spreadsheets and trailing separators leave."""
@@ -129,8 +128,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
         # Integers with gaps would otherwise become floats, which cannot hold long ids.
         return data.to_pandas(integer_object_nulls=True)
     if library == "xarray":
-        labels = [data.indexes.get(axis) for axis in data.dims]
-        return pd.DataFrame(data.to_numpy(), *(axis if axis is None else axis.rename(None) for axis in labels))
+        return data.to_pandas().rename_axis(index=None, columns=None)
     if isinstance(data, np.ndarray) and data.ndim != (1 if data.dtype.names else 2):
         raise ValueError(f"An array of ratings needs two dimensions; this one has shape {data.shape}.")
     if isinstance(data, Mapping) and any(isinstance(row, Mapping) for row in data.values()):

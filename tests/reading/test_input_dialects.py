@@ -204,6 +204,10 @@ def test_quotes_escaped_with_a_backslash():
         ("user,Up,Jaws,Heat,Big\nann,1,,3,4\nbob,,2,3,5\nTotal,1,2,6,9\n", "'Total'"),
         ('{"user": 1, "item": 2}\n{"user"\n', "Line 2 is not JSON"),
         ("%%MatrixMarket matrix\n9 9 1\n1 1 5\n", "not a sound Matrix Market"),
+        ("%%MatrixMarket matrix coordinate real general\n9 9 3\n1 1 5\n", "not a sound Matrix Market"),
+        ("BZh91AY&SY" + "x" * 40, "damaged"),
+        ('{"user": 1, "item": [2]}', "no users and items"),
+        ("1:\n2:\n", "no ratings"),
         ("1,2,\0\n", "NUL"),
     ],
 )

@@ -192,6 +192,13 @@ def test_a_long_table_that_starts_with_times_is_no_survey():
     assert rows(text) == [(1, 2, 3, pd.Timestamp("2024-01-02"))]
 
 
+def test_a_category_in_a_log_without_a_header_is_not_taken_for_the_rating():
+    text = "".join(f"{100 + n // 3},{700 + n},{2_520_377 + n},pv,{1_511_544_070 + n}\n" for n in range(12))
+    with pytest.raises(ValueError, match="rating=False"):
+        rows(text, layout="long")
+    assert rows(text, rating=False)[0] == (100, 700, 1, 1_511_544_070)
+
+
 def test_a_shops_log_holds_interactions():
     header = "event_time,event_type,product_id,category_id,category_code,brand,price,user_id,user_session\n"
     log = "2019-10-01 00:00:00 UTC,view,44,2,,acme,35.79,54,s\n2019-10-01 00:00:09 UTC,cart,44,2,,acme,35.79,54,s\n"

@@ -35,6 +35,11 @@ def test_only_what_expands_out_of_proportion_is_refused(pack, low_limit):
     assert read_ratings(io.BytesIO(pack(ordinary))).size == 5000
 
 
+def test_one_long_row_does_not_widen_all_the_others():
+    with pytest.raises(ValueError, match="past its limit"):
+        read_ratings(io.BytesIO(b"user,item\n1,2" + b"," * 20_000 + b"\n1,2" * 200_000))
+
+
 def test_parquet_is_measured_before_it_is_read(tmp_path, low_limit):
     pytest.importorskip("pyarrow")
     pd.DataFrame({"user": [1] * 500_000, "item": 1}).to_parquet(tmp_path / "same")

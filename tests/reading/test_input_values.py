@@ -25,6 +25,9 @@ DATA = define_data([(10, "a", 5, 100), (10, "b", 0, 200), (20, "b", 4, 300), (30
         ([2**62, 2**62 + 1], np.array([2**62 + 1, 2**63], np.uint64), [1, -1]),
         (["a", "b"], pd.Series(["b", "z"], dtype="category"), [1, -1]),
         ([10, 20], pd.Series([20], dtype="Int32"), [1]),
+        (["a", "b"], np.array(["b", "7", "a", "b"]), [1, -1, 0, 1]),
+        (["a", "7"], pd.Series(["a", 7], dtype=object), [0, 1]),
+        (pd.CategoricalIndex(["b", "a"]), ["a", "z"], [1, -1]),
         ([10, 20], [], []),
     ],
 )
@@ -33,9 +36,10 @@ def test_positions(known, ids, expected):
     assert (found.tolist(), found.dtype) == (expected, np.int64)
 
 
-def test_an_empty_id_is_an_error():
+@pytest.mark.parametrize("ids", [[1, None], ["a", ""], pd.Series(["a", None]), pd.Categorical(["a", None])])
+def test_an_empty_id_is_an_error(ids):
     with pytest.raises(ValueError, match="item ids are empty"):
-        positions(pd.Index([1]), [1, None], "item")
+        positions(pd.Index([ids[0]]), ids, "item")
 
 
 def test_union():

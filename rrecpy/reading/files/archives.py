@@ -16,10 +16,8 @@ def require_within_limit(size: int, file_size: int) -> None:
     """Refuse content of `size` bytes that is out of all proportion to its file, or to the memory."""
     remedy = "Save the ratings that you need as an uncompressed CSV file, with a row for each."
     if size > (limit := max(ALWAYS_ALLOWED, GREATEST_RATIO * file_size)):
-        raise ValueError(
-            f"This file of {file_size / 1e6:,.2f} MB expands past its limit of {limit / 1e6:,.0f} MB, the greater of "
-            f"{ALWAYS_ALLOWED / 1e6:.0f} MB and {GREATEST_RATIO} times its size. {remedy}"
-        )
+        rule = f"{ALWAYS_ALLOWED / 1e6:.0f} MB or {GREATEST_RATIO} times its size, whichever is more"
+        raise ValueError(f"This file expands past its limit of {limit / 1e6:,.0f} MB ({rule}). {remedy}")
     require_memory(size, "Unpacking this file", remedy)
 
 

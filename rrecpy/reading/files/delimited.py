@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rrecpy.reading.files.archives import require_within_limit
 from rrecpy.reading.files.header import Row, find_start, names_ids, usual_width
 from rrecpy.reading.files.separator import SPACES, STAND_IN, delimiter, find_separator, split_rows
 from rrecpy.reading.files.text import HEAD_ROWS, head, lines
@@ -20,6 +21,7 @@ from rrecpy.reading.table import EMPTY, Table, blank
 from rrecpy.runtime.jit import kernel
 from rrecpy.runtime.values import Array
 
+_MANY_COLUMNS = 20
 # Files with tabs often quote nothing, so a cell such as "Heroes" (live) owns its quotes.
 _QUOTED_WORDS = re.compile(rb'"(?<![^\t\n]")[^"\t\n]+"(?!") *[^\s][^\t\r\n]*')
 _PLAIN_NUMBER = re.compile(r"(?!-0$)(-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?)?")
@@ -81,6 +83,8 @@ def read_delimited(content: bytes, options: Options) -> Table:
 
 def parse_csv(body: bytes | memoryview, width: int, types: dict[int, Any], **dialect: Any) -> pd.DataFrame:
     """Rows without a header, in which only an empty cell is missing."""
+    if width > _MANY_COLUMNS:  # One long row must not widen millions of short ones.
+        require_within_limit(8 * width * bytes(body).count(b"\n"), len(body))
     # pandas uses every core only on a file, which it maps. Nobody can rewrite a private copy meanwhile.
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         (copy := Path(folder, "rows")).write_bytes(body)
@@ -121,10 +125,8 @@ def _unsplittable(rows: Iterator[tuple[int, Row]], width: int, cause: str = "") 
     if not long and "EOF inside string" in cause:
         return ValueError(f"A quote opens at or just after line {line} and is never closed. Close or remove it.")
     where = f"{len(long):,} in all, the first at line {long[0]}" if long else cause.strip()
-    return ValueError(
-        f"Some rows have more than the table's {width} values: {where}. Put quotes around values that contain the "
-        "separator, or pass the right one as sep=. If each line is a user and their items, pass format='adjacency'."
-    )
+    remedy = "Quote values that hold the separator, or pass the right sep=. For users' lists, pass format='adjacency'."
+    return ValueError(f"Some rows have more than the table's {width} values: {where}. {remedy}")
 
 
 @kernel

@@ -60,7 +60,7 @@ def _parse(content: bytes, options: Options, candidates: bool, file_size: int) -
             found = _parse(archive.open(name).read(sizes[name]), replace(options, member=None), candidates, file_size)
             return replace(found, notes=(f"Read {name!r} from the zip.", *found.notes))
     # XML parsers raise a kind of SyntaxError for a broken workbook.
-    except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile, SyntaxError) as error:
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, SyntaxError) as error:
         raise ValueError(f"The compressed file is damaged or incomplete ({error}). Get it again.") from error
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
         parquet = import_extra("pyarrow.parquet", "parquet").ParquetFile(io.BytesIO(content))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from rrecpy.reading.names import is_row_label, role_of
+from rrecpy.reading.names import is_a, role_of
 from rrecpy.reading.numbers import NOT_GIVEN, NUMBER, counted, shown
 from rrecpy.reading.options import Options
 from rrecpy.reading.table import EMPTY
@@ -67,15 +67,11 @@ def _is_header(row: Row, body: list[Row], options: Options) -> bool:
         return True
     if any(word and cell in column for word, cell, column in zip(words, row, columns, strict=False)):
         return False
-    numeric = [at for at, column in enumerate(columns) if row[at] and _holds_numbers(column, marks)]
+    given = [[bool(NUMBER.fullmatch(cell)) for cell in column if cell.lower() not in marks] for column in columns]
+    numeric = [at for at, are_numbers in enumerate(given) if row[at] and 2 * sum(are_numbers) > len(are_numbers)]
     has_role = any(role_of(cell) and len(cell) > 1 for cell in row) and not any(map(NUMBER.fullmatch, row))
     words_above_numbers = bool(numeric) and all(words[at] for at in numeric)
     return words_above_numbers or has_role or _labels_a_matrix(row, body, options.layout)
-
-
-def _holds_numbers(column: Row, marks: frozenset[str]) -> bool:
-    given = [cell for cell in column if cell.lower() not in marks]
-    return 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in given) > len(given)
 
 
 def _numbers_the_columns(row: Row, body: list[Row]) -> bool:
@@ -98,7 +94,7 @@ def _labels_a_matrix(row: Row, body: list[Row], layout: str | None) -> bool:
     corner, labels = row[0], [cell for cell in row[1:] if cell]
     if layout == "long" or not labels or not body:
         return False
-    if corner and (is_row_label(corner) or role_of(corner) in ("user", "item")) and len(corner) > 1:
+    if corner and (is_a("row label", corner) or role_of(corner) in ("user", "item")) and len(corner) > 1:
         return not any(cells[0] == corner for cells in body)
     if len(row) > 4 and "user" in map(role_of, labels) and len(set(row)) == len(row):
         return True

@@ -43,7 +43,5 @@ def are_adjacency_lists(head: list[str]) -> bool:
     seldom_repeat = sum(map(len, items)) > 0.75 * sum(len(row) - 1 for row in rows)
     if len(widths) > 2 and seldom_repeat and users.is_unique and (users.is_monotonic_increasing or len(rows) > 100):
         return True
-    raise ValueError(
-        f"The lines hold from {min(widths)} to {max(widths)} numbers. If each is a user and then that user's items, "
-        "pass format='adjacency'. If they are the rows of a table, say of which kind with layout=."
-    )
+    remedy = "If each is a user and then their items, pass format='adjacency'; if they are a table, pass its layout=."
+    raise ValueError(f"The lines hold from {min(widths)} to {max(widths)} numbers. {remedy}")

@@ -16,24 +16,23 @@ from rrecpy.reading.table import Sparse, Table, as_table
 from rrecpy.runtime.checks import import_extra
 
 
-def read_matrix_market(content: bytes, options: Options) -> Table | Sparse:
+def read_matrix_market(content: bytes, options: Options) -> Sparse:
     """Rows and columns are known by the numbers in the file, which count from 1."""
     try:
         if scipy.io.mminfo(io.BytesIO(content))[2] > len(content):
             raise ValueError("it declares more entries than it holds")
-        matrix = scipy.io.mmread(io.BytesIO(content))
+        return Sparse(scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(content))), 1)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"This is not a sound Matrix Market file ({error}). Save it again.") from None
-    return Sparse(matrix, 1) if scipy.sparse.issparse(matrix) else replace(as_table(pd.DataFrame(matrix)), first_id=1)
 
 
 def read_npz(content: bytes) -> Sparse:
     """What `scipy.sparse.save_npz` wrote."""
     try:
         return Sparse(_checked(scipy.sparse.load_npz(io.BytesIO(content))))
-    except (ValueError, KeyError, MemoryError) as error:
+    except (ValueError, KeyError, MemoryError, EOFError):
         remedy = "For other arrays, pass one from numpy.load to define_data."
-        raise ValueError(f"This is not a sparse matrix from scipy.sparse.save_npz ({error}). {remedy}") from None
+        raise ValueError(f"This is not a sparse matrix from scipy.sparse.save_npz. {remedy}") from None
 
 
 def read_r(content: bytes, options: Options) -> Table | Sparse:

@@ -26,8 +26,9 @@ def read_json(content: bytes, options: Options) -> Table:
     records = _records(content)
     first = list(islice(records, HEAD_ROWS))
     cells = [cell for record in first for cell in record.items()]
-    bulky = {key for key, value in cells if isinstance(value, dict | list) or len(str(value)) > 80}
-    keys = [key for key in dict(cells) if key not in bulky or role_of(key) or key in options.columns.values()]
+    prose = {key for key, value in cells if len(str(value)) > 80 and not role_of(key)} - {*options.columns.values()}
+    unused = prose | {key for key, value in cells if isinstance(value, dict | list)}
+    keys = [key for key in dict(cells) if key not in unused]
     if len(keys) < 2:
         raise ValueError(f"The JSON has no users and items. {_NOT_RECORDS}")
     frame = pd.DataFrame([tuple(map(record.get, keys)) for record in chain(first, records)], dtype=object)
@@ -61,7 +62,7 @@ def read_netflix(content: bytes, options: Options) -> Table:
     blocks = np.cumsum(is_movie)[used] - 1
     remedy = "Start each block with a line such as '1:'."
     refuse(blocks < 0, "Some ratings are of no movie", lambda row: f"at line {used[row] + 1}", remedy)
-    cells = rows.iloc[used, :3].reset_index(drop=True).dropna(axis=1, how="all")
+    cells = rows.iloc[used, :3].reset_index(drop=True).dropna(axis=1, thresh=min(len(used), 1))
     names = ["item", "user", *(["timestamp"] if "-" in str(cells.iloc[:1, 1:2].to_numpy()) else ROLES[2:])]
     cells = pd.concat([pd.Series(rows[0][is_movie].to_numpy()[blocks]), cells], axis=1, ignore_index=True)
     return Table(cells, pd.Index(names), lambda row: f"line {used[row] + 1}", True, notes=("Netflix's blocks.",))

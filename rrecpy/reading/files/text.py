@@ -31,10 +31,8 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...
         text, used = decoded(content, encoding)
         content = text.encode()
     if b"\0" in content:
-        raise ValueError(
-            "The file holds NUL bytes, so it is damaged, or in a format that rrecpy does not read, or UTF-16 "
-            "without a byte-order mark. For that, pass encoding='utf-16-le'."
-        )
+        remedy = "If it is UTF-16 without a byte-order mark, pass encoding='utf-16-le'."
+        raise ValueError(f"The file holds NUL bytes, so it is damaged or in a format that is not read. {remedy}")
     if re.search(rb"\r[^\n]", content[:_HEAD_BYTES]):
         content = re.sub(rb"\r*\n|\r", b"\n", content)
     notes = () if encoding or used.startswith("utf") else (f"Decoded as {used}; pass encoding= if ids look wrong.",)
