@@ -23,7 +23,8 @@ def long_entries(table: Table, options: Options) -> Entries:
     roles = find_roles(table, options.columns)
     used = ", ".join(f"{role} = {table.title(column)}" for role, column in roles.items())
     ignored = table.listed([column for column in table.columns if column not in roles.values()], 5)
-    notes = [*table.notes, f"Long table: {used}{f'; ignored {ignored}' if ignored else ''}."]
+    note = f"Long table: {used}{f'; ignored {ignored}' if ignored else ''}."
+    notes = [*table.notes] if table.implied else [*table.notes, note]
     cells = dict(zip(("user", "item"), table.id_cells([roles["user"], roles["item"]]), strict=True))
     (down, users), (across, items) = side_by_side(lambda role: encode(cells[role], role, table.written), list(cells))
     if len(users) == len(items) == len(down) >= _TELLING_ROWS:

@@ -26,6 +26,7 @@ class Table:
     locate: Callable[[int], str] = "row {} (counting from 0)".format  # Where a row is, such as "line 7".
     written: bool = False  # The cells were typed into a file, so spaces and the type of an id mean nothing.
     records: bool = False  # The input is by its nature more likely a list of records than a matrix.
+    implied: bool = False  # The names come from the format, whose note says what was read.
     first_id: int = 0  # Of the rows and columns of a matrix without labels.
     exact: Callable[[list[int]], list[pd.Series]] | None = None  # Whole ids, where `cells` may hold 007 as 7.
     notes: tuple[str, ...] = ()

@@ -33,10 +33,8 @@ def unpacked(stream: IO[bytes], file_size: int) -> bytes:
 
 def choose(names: Sequence[str], member: str | None, kind: str) -> str:
     """The part of a file that holds the ratings: as `member` says, the only one, or the one so named."""
-    if member is not None:
-        found = [name for name in names if member in (name, name.rpartition("/")[2])]
-    else:
-        found = list(names) if len(names) == 1 else list(filter(_RATINGS_NAME.fullmatch, names))
+    likely = list(names) if len(names) == 1 else list(filter(_RATINGS_NAME.fullmatch, names))
+    found = likely if member is None else [name for name in names if member in (name, name.rpartition("/")[2])]
     if len(found) == 1:
         return found[0]
     problem = f"Cannot tell which {kind} holds the ratings."

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from rrecpy.reading.files.archives import choose, require_within_limit, unpacked
 from rrecpy.reading.files.delimited import read_delimited
@@ -74,7 +74,7 @@ def _parse(content: bytes, options: Options, candidates: bool, file_size: int) -
         return read_npz(content)
     content, notes = as_utf8(content, options.encoding)
     if reader := _READERS.get(options.format or _text_format(content, options, candidates)):
-        found = reader(content, options)
+        found = cast("Table | Sparse", reader(content, options))
     else:
         found = with_amazon_names(read_delimited(content, options).trimmed(), options)
     return replace(found, notes=(*notes, *found.notes))
