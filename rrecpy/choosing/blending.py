@@ -19,10 +19,10 @@ from rrecpy.data.rows import Rows, from_scipy, make_rows
 from rrecpy.evaluation.fitted import Fitted
 from rrecpy.evaluation.outside import OutsideFold, Results
 from rrecpy.evaluation.request import Request
-from rrecpy.metrics.registry import one_metric
+from rrecpy.metrics.registry import directed, one_metric
 from rrecpy.models.blend import BlendedRanking, BlendedRatings
 from rrecpy.models.lists import Lists, empty_lists, fill_lists
-from rrecpy.models.model import fit, score_pairs
+from rrecpy.models.model import at_least, fit, score_pairs
 from rrecpy.runtime.checks import naming_mistakes
 from rrecpy.runtime.memory import require_memory
 from rrecpy.runtime.threads import portion
@@ -72,7 +72,7 @@ def blend(algorithms: Sequence[Any] | Mapping[str, Any], *, metric: Any) -> Algo
     given = list(algorithms.values()) if isinstance(algorithms, Mapping) else algorithms
     if not pd.api.types.is_list_like(given) or len(members := tuple(configure(each, {}) for each in given)) < 2:
         raise ValueError('blend needs a list of two or more algorithms, such as ["ease", "wals"].')
-    metric = one_metric(metric)
+    metric = directed(one_metric(metric))
     if "model" in metric.needs or {"predictions", "lists"} <= set(metric.needs):
         raise ValueError(
             f"blend measures either predictions or lists, and {metric.name} needs more. Use another metric."
@@ -98,12 +98,17 @@ class Blend(Goal):
         seed = int(rng.integers(2**31))
         validation = Validation.of(train, seed)
         request = self.request(validation.e)
+        # The weights change nothing for cold users, and a table of blended scores has only one order.
+        plain = request._replace(ranking=request.ranking._replace(top_n_gen=None))
+        (fold,) = validation.folds
+        fold = replace(fold, protocol=replace(fold.protocol, cold_users=False))
         with portion(0.3):
             members = [_settled(request.aim(member), train, validation, seed) for member in self.members]
         with portion(0.35):
             fitted = [validation.fit(member, request, lambda fitted: fitted)[0] for member in members]
             rows, columns = self._evidence(fitted, members, request)
-            first = replace(fitted[0], model=None)
+            first = replace(fitted[0], fold=fold, model=None)
+            vars(fold)["listable"] = validation.folds[0].listable
             del fitted
 
         def score(weights: Array) -> Score:
@@ -113,7 +118,7 @@ class Blend(Goal):
             else:
                 results = Results(rows, {"score": weights[used].astype(columns.dtype) @ columns[used]})
             return scored(
-                "The blend", request, lambda then: [then(OutsideFold(**vars(first), results=results, tie_seed=seed))]
+                "The blend", plain, lambda then: [then(OutsideFold(**vars(first), results=results, tie_seed=seed))]
             )
 
         with portion(0.05):
@@ -124,6 +129,10 @@ class Blend(Goal):
         with portion(0.3):
             scorers = [fit(member, train, own) for (member, _), own in zip(kept, rng.spawn(len(kept)), strict=True)]
         params = {"weights": trials[best], "members": dict(zip(self.labels, map(repr, members), strict=True))}
+        least = [member.params.get("min_rating") if member.spec.task == "ranking" else None for member, _ in kept]
+        if "predictions" not in self.metric.needs and None not in least:
+            # Users of whom no member knows a rating then get the popular list, as they would from each.
+            params["min_rating"], train = min(least), at_least(train, min(least))  # type: ignore[type-var,assignment]
         values, fallbacks, _ = map(list, zip(*tried.values(), strict=True))
         blended = self._scorer(train, scorers, *zip(*kept, strict=True))
         return replace(blended, tuning=Tuning(self.metric.column, trials, values, best, params, fallbacks))

@@ -11,15 +11,17 @@ from rrecpy.algorithms.registry import find
 from rrecpy.choosing.finished import finished_samples, is_finished
 from rrecpy.choosing.samples import Sample, evaluated_samples, label_of
 from rrecpy.choosing.statistics import fold_values, half_width, holm_adjusted_pairs, pseudo_values
+from rrecpy.choosing.validation import MOSTLY
 from rrecpy.evaluation.groups import checked_groups
 from rrecpy.evaluation.outside import is_table
 from rrecpy.metrics.registry import Metric
-from rrecpy.runtime.checks import naming_mistakes, number, one_of, whole_number
+from rrecpy.runtime.checks import naming_mistakes, number, one_of, warn, whole_number
 from rrecpy.runtime.threads import run_tasks
 from rrecpy.runtime.values import Array
 from rrecpy.splits.protocol import Protocol
 
 _TOP_N = 3
+_FEW = 20  # degrees of freedom
 
 
 @naming_mistakes
@@ -114,6 +116,8 @@ def compare(
     tables = run_tasks(tested, blocks, title="testing", n_jobs=n_jobs, progress=progress)
     keys = [(dataset, metric.column, group) for dataset, metric, group, _ in blocks]
     table = pd.concat(tables, keys=keys, names=["dataset", "metric", "group"])
+    if len(borrowed := table[table["fallback"] > MOSTLY]):
+        warn(f"{borrowed['fallback'].iloc[0]:.0%} of {borrowed.index[0][-1]}'s result is a fallback's.")
     metrics = list({metric.column: metric for _, metric, _, _ in blocks}.values())
     has_several = {"dataset": len(samples) > 1, "metric": len(metrics) > 1, "group": groups is not None}
     table = table.droplevel([level for level, several in has_several.items() if not several])
@@ -156,13 +160,22 @@ def _tested(
         is_known = ~np.isnan(shares)
         shares = fold_values(np.nan_to_num(shares), counts * is_known, folds, 1)
         fallbacks.append(np.nanmean(shares) if is_known.any() else np.nan)
-    means, values = np.nanmean(by_fold, axis=1), np.column_stack(columns)
+    means, values = np.nanmean(by_fold, axis=1), np.column_stack([column for column, _ in columns])
+    freedom = min(each for _, each in columns)
+    if freedom < _FEW < len(distinct) / 10:
+        warn(
+            f"A few of the {len(distinct):,} users carry much of {metric.column}, as a very small fold makes them. "
+            "Intervals and tests are then rough: use folds of more even size."
+        )
     ranks = pd.Series(means).round(12).rank(method="min", ascending=not metric.higher_is_better).to_numpy(np.int64)
     baseline = int(ranks.argmin()) if baseline is None else baseline
     half, p_values = np.full(len(means), np.nan), np.where(np.arange(len(means)) == baseline, np.nan, 1.0)
     if len(distinct) > 1:
         rng = np.random.default_rng((sample.about["seed"] or 0) % 2**64)
-        half, p_values = half_width(values, confidence), holm_adjusted_pairs(values, test, rng)[baseline]
+        half, p_values = (
+            half_width(values, freedom, confidence),
+            holm_adjusted_pairs(values, freedom, test, rng)[baseline],
+        )
     result = {"mean": means, "low": means - half, "high": means + half, "difference": means - means[baseline]}
     result |= {"p_value": p_values, "rank": ranks, "fallback": np.array(fallbacks), "users": np.array(len(distinct))}
     if (repeats := sample.about["repeats"]) > 1:

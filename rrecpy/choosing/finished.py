@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -9,15 +10,16 @@ from typing import Any
 import pandas as pd
 
 from rrecpy.choosing.samples import KEYS, Sample, testable
+from rrecpy.evaluation.request import SHARE_NAMES, share_of
 from rrecpy.metrics.registry import Metric, named_metrics, one_metric
-from rrecpy.runtime.checks import import_extra, plain, suggestion
+from rrecpy.runtime.checks import import_extra, listed, plain, suggestion
 from rrecpy.runtime.tables import file_digest
 from rrecpy.runtime.text_safety import spreadsheet_restored
 
 _KEYS = ["Partition", "User", "TrainEvents", "TestEvents"]
 # LensKit's per-user columns, and the metrics that each serves.
 _SERVES = {"RMSE": ("RMSE", "globalRMSE"), "MAE": ("MAE", "globalMAE"), "nDCG": ("ndcg_predict",)}
-_NOT_METRICS = ("NAttempted", "NGood", "Coverage", "fallback", "list_fallback")
+_NOT_METRICS = ("NAttempted", "NGood", "Coverage", *SHARE_NAMES)
 
 
 def is_finished(given: Any) -> bool:
@@ -44,8 +46,8 @@ def finished_samples(source: Any, labels: Any, metric: Any, top_n: int | None) -
         raise ValueError(f"The experiment has no algorithm {min(unknown)!r}. Its labels: {', '.join(known)}.")
     if len(set(chosen)) < 2:
         raise ValueError("compare needs two or more algorithms. Add one to the experiment, or to the list.")
-    offered = _offered(users, manifest)
-    metrics = list(offered) if metric is None else testable([_find(each, offered, top_n) for each in _listed(metric)])
+    offered = _offered(users, manifest, metric)
+    metrics = list(offered) if metric is None else testable([_find(each, offered, top_n) for each in listed(metric)])
     samples = {
         dataset: _sample(dataset, rows, chosen, {each: offered[each] for each in metrics}, manifest, metric is None)
         for dataset, rows in users.groupby("DataSet", sort=False)
@@ -72,10 +74,10 @@ def _sample(
                 continue
             raise ValueError(f"On {dataset}, {obstacles[0]}")
         metrics.append(metric)
-        share = "list_fallback" if metric.top_n and "list_fallback" in rows else "fallback"
+        share = (kind := share_of(metric)) and (kind.name if kind.name in rows else "fallback")
         for label, table in own.items():
             values = pd.DataFrame({("value", metric.column): table[column]})
-            values["fallback", metric.column] = 0.0 if metric.name == "AUC" else table.get(share, float("nan"))
+            values["fallback", metric.column] = table.get(share, float("nan"))
             tables[label] = tables[label].join(values.set_axis(values.columns.to_flat_index(), axis=1))
     known = manifest.get("datasets", {}).get(dataset, {})
     about = {"protocol": known.get("protocol", known.get("split", "")), "caption": known.get("caption", "")}
@@ -100,32 +102,28 @@ def _labels(users: pd.DataFrame) -> pd.Series:
     groups = users.groupby(["Algorithm", *varied], sort=False, dropna=False).ngroup()
     labels = {}
     for number, row in users.assign(group=groups).drop_duplicates("group").set_index("group").astype(object).iterrows():
-        settings = ", ".join(f"{name}={row[name]}" for name in varied if pd.notna(row[name]))
+        settings = ", ".join(f"{name}={str(row[name]).removesuffix('.0')}" for name in varied if pd.notna(row[name]))
         labels[number] = f"{row['Algorithm']} ({settings})" if settings else str(row["Algorithm"])
     return groups.map(labels)
 
 
-def _offered(users: pd.DataFrame, manifest: Any) -> dict[Metric, str]:
-    """The metrics that have a column."""
-    offered, own = {}, manifest.get("own_metrics", {})
+def _offered(users: pd.DataFrame, manifest: Any, asked: Any) -> dict[Metric, str]:
+    """The metrics that have a column, of those whose direction the manifest, their name or `asked` tells."""
+    offered, own = dict[Metric, str](), manifest.get("own_metrics", {})
+    given = {each.name: each for one in listed(asked) if not isinstance(one, str | None) for each in named_metrics(one)}
     for column in users.columns[users.columns.get_loc("TestEvents") + 1 :].difference(_NOT_METRICS, sort=False):  # type: ignore[operator]
-        for name in (column,) if column in own else _SERVES.get(column, (column,)):
-            try:
-                (metric,) = [] if name in own else named_metrics(name)
-            except ValueError:
-                stem, _, cutoff = name.partition("@")
-                about = own.get(name, {})
-                metric = Metric(
-                    stem, tuple(about.get("needs", ())), float, top_n=int(cutoff) if cutoff.isdecimal() else None
-                )
-                metric = replace(metric, higher_is_better=about.get("higher_is_better", True))
-            if metric.can_be_tested:
-                offered[metric] = column
+        stem, _, cutoff = column.partition("@")
+        top_n = int(cutoff) if cutoff.isdecimal() else None
+        if about := own.get(column):
+            metrics = [Metric(stem, tuple(about["needs"]), float, None, about["higher_is_better"], top_n=top_n)]
+        elif stem in given:
+            metrics = [replace(given[stem], top_n=top_n)]
+        else:
+            metrics = []
+            with suppress(ValueError):
+                metrics = list(named_metrics(_SERVES.get(column, column)))
+        offered |= {metric: column for metric in metrics if metric.can_be_tested}
     return offered
-
-
-def _listed(metric: Any) -> list[Any]:
-    return list(metric) if pd.api.types.is_list_like(metric) else [metric]
 
 
 def _find(given: Any, offered: dict[Metric, str], top_n: int | None) -> Metric:
@@ -144,7 +142,8 @@ def _find(given: Any, offered: dict[Metric, str], top_n: int | None) -> Metric:
         names = [each.column for each in offered]
         raise ValueError(
             f"The experiment has {'several values' if found else 'no value'} of {wanted} for each user."
-            f"{suggestion(wanted, names)} Choose from {', '.join(names) or 'none'}, or run it with that metric."
+            f"{suggestion(wanted, names)} Choose from {', '.join(names) or 'none'}, or run it with that metric. "
+            "Without its manifest, pass a metric of your own as the function itself."
         )
     return found[0]
 
@@ -155,7 +154,9 @@ def _read(path: Path) -> tuple[pd.DataFrame, Any]:
         raise FileNotFoundError(f"There is no file {path}. Name an output of train_test.")
     manifest, digest = {}, file_digest(path)
     for candidate in [path] if path.suffix == ".json" else sorted(path.parent.glob("*.manifest.json")):
-        content = json.loads(candidate.read_bytes())
+        content: Any = {}
+        with suppress(ValueError):
+            content = json.loads(candidate.read_bytes())
         if candidate == path or any(each["sha256"] == digest for each in content.get("outputs", {}).values()):
             if "user_output" not in content.get("outputs", {}):
                 raise ValueError(
@@ -173,5 +174,5 @@ def _read(path: Path) -> tuple[pd.DataFrame, Any]:
         import_extra("pyarrow", "parquet")
         return pd.read_parquet(path), manifest
     texts = dict.fromkeys(("Algorithm", "DataSet", "User"), str)
-    options: Any = {"keep_default_na": False, "na_values": [""], "float_precision": "round_trip"}
+    options: Any = {"keep_default_na": False, "na_values": [""]}
     return spreadsheet_restored(pd.read_csv(path, dtype=texts, **options)), manifest

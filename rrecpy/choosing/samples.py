@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from rrecpy.algorithms.registry import Algorithm, find
 from rrecpy.data.ids import made_distinct
 from rrecpy.evaluation.measuring import Evidence, Outcome
-from rrecpy.evaluation.outside import is_table
+from rrecpy.evaluation.outside import SOLE_LABEL, is_table
 from rrecpy.evaluation.request import (
     at_cutoffs,
     check_alpha,
@@ -19,7 +20,7 @@ from rrecpy.evaluation.request import (
 )
 from rrecpy.evaluation.runner import plan, run_plans
 from rrecpy.evaluation.views import caption_of, groups_for
-from rrecpy.metrics.registry import Metric, named_metrics
+from rrecpy.metrics.registry import Metric, directed, named_metrics
 from rrecpy.runtime.checks import refuse_unknown
 from rrecpy.splits.eval_model import EvalModel, checked_split
 
@@ -41,7 +42,7 @@ class Sample(NamedTuple):
 
 def labelled_splits(datasets: Any, positive_threshold: Any) -> dict[str, tuple[EvalModel, Any]]:
     """Each evaluation model and its threshold, by label. A single one is labelled "data"."""
-    pairs = list(datasets.items()) if isinstance(datasets, Mapping) else [("data", datasets)]
+    pairs = list(datasets.items()) if isinstance(datasets, Mapping) else [(SOLE_LABEL, datasets)]
     splits = {label: checked_split(e) for label, e in by_label("datasets", pairs).items()}
     thresholds = dict.fromkeys(splits, positive_threshold)
     if isinstance(positive_threshold, Mapping):
@@ -82,7 +83,7 @@ def evaluated_samples(
     if is_table(given) or not pd.api.types.is_list_like(given) or len(given := list(given)) < 2:
         raise ValueError('compare needs a list of two or more algorithms, such as ["popular", "ease"].')
     labels = made_distinct(pd.Index(list(algorithms) if isinstance(algorithms, Mapping) else map(label_of, given)))
-    metrics, samples, plans = testable(at_cutoffs(named_metrics(metric), [top_n])), {}, []
+    metrics, samples, plans = testable(at_cutoffs(map(directed, named_metrics(metric)), [top_n])), {}, []
     for label, (e, threshold) in labelled_splits(datasets, settings["positive_threshold"]).items():
         configured = [checked_algorithm(e, each, {}, dataset=label) for each in given]
         request = checked_request(e, metrics, threshold, settings["top_n_gen"], settings["alpha"])
@@ -126,5 +127,5 @@ def _user_table(evidence: Evidence, outcome: Outcome) -> pd.DataFrame:
         if metric.column not in outcome.per_user:
             raise ValueError(untestable(metric))
         columns["value", metric.column] = outcome.per_user[metric.column]
-        columns["fallback", metric.column] = outcome.per_user.get(evidence.request.fallback_of(metric) or "", 0.0)
+        columns["fallback", metric.column] = outcome.per_user.get(evidence.request.fallback_of(metric) or "", np.nan)
     return pd.DataFrame(columns)

@@ -14,32 +14,34 @@ def fold_values(values: Array, weights: Array, folds: Array, power: int) -> Arra
     return ratio(np.bincount(folds, weights * values**power), np.bincount(folds, weights), np.nan) ** (1 / power)
 
 
-def pseudo_values(values: Array, weights: Array, folds: Array, users: Array, power: int) -> Array:
+def pseudo_values(values: Array, weights: Array, folds: Array, users: Array, power: int) -> tuple[Array, float]:
     """For each user, the mean of `fold_values` plus the number of users times their influence on it.
 
     That is the delta method: the mean of these is the metric, and their spread gives its standard error. With one
-    fold, or the same users in all, they are just each user's mean.
+    fold, or the same users in all, they are just each user's mean. Also the degrees of freedom, which are few
+    where a few users carry much of the weight, as those of a small fold do (Satterthwaite 1946).
     """
     means = fold_values(values, weights, folds, power)
     mean, own = np.nanmean(means), np.nan_to_num(means)[folds]
     linear = own + ratio(values**power - own**power, power * own ** (power - 1), 0.0)
     shares = ratio(weights, np.bincount(folds, weights)[folds], 0.0) / np.count_nonzero(means == means)
     influence = np.bincount(users, shares * (linear - mean))
-    return mean + len(influence) * influence
+    squares = np.bincount(users, shares) ** 2
+    return mean + len(influence) * influence, max(squares.sum() ** 2 / (squares @ squares) - 1, 1.0)
 
 
-def half_width(values: Array, confidence: float) -> Array:
+def half_width(values: Array, freedom: float, confidence: float) -> Array:
     """Half of Student's interval for each column's mean."""
     from scipy.special import stdtrit
 
-    return stdtrit(len(values) - 1, (1 + confidence) / 2) * values.std(axis=0, ddof=1) / np.sqrt(len(values))
+    return stdtrit(freedom, (1 + confidence) / 2) * values.std(axis=0, ddof=1) / np.sqrt(len(values))
 
 
-def holm_adjusted_pairs(values: Array, test: str, rng: np.random.Generator) -> Array:
+def holm_adjusted_pairs(values: Array, freedom: float, test: str, rng: np.random.Generator) -> Array:
     """The two-sided p-value for every two columns, as a square table with NaN on its diagonal."""
     first, second = np.triu_indices(values.shape[1], 1)
     differences = values[:, first] - values[:, second]
-    raw = _t_test(differences) if test == "t" else _sign_flips(values, first, second, rng)
+    raw = _t_test(differences, freedom) if test == "t" else _sign_flips(values, first, second, rng)
     # Differences that are only rounding are none.
     raw[np.abs(differences).max(axis=0) <= 1e-12 * np.abs(values).max()] = 1
     order = np.argsort(raw)
@@ -49,11 +51,11 @@ def holm_adjusted_pairs(values: Array, test: str, rng: np.random.Generator) -> A
     return table
 
 
-def _t_test(differences: Array) -> Array:
+def _t_test(differences: Array, freedom: float) -> Array:
     from scipy.special import stdtr
 
     errors = differences.std(axis=0, ddof=1) / np.sqrt(len(differences))
-    return 2 * stdtr(len(differences) - 1, -ratio(np.abs(differences.mean(axis=0)), errors, np.inf))
+    return 2 * stdtr(freedom, -ratio(np.abs(differences.mean(axis=0)), errors, np.inf))
 
 
 def _sign_flips(values: Array, first: Array, second: Array, rng: np.random.Generator) -> Array:

@@ -13,7 +13,7 @@ from rrecpy.algorithms.registry import Algorithm, configure
 from rrecpy.choosing.searches import Space, search_grid, search_ranges
 from rrecpy.choosing.validation import Goal, Score, Validation, best_of
 from rrecpy.data.ratings import Ratings
-from rrecpy.metrics.registry import one_metric
+from rrecpy.metrics.registry import directed, one_metric
 from rrecpy.models.model import fit
 from rrecpy.runtime.checks import import_extra, number, whole_number
 from rrecpy.runtime.threads import portion
@@ -78,7 +78,7 @@ def tune(
     >>> rr.eval_pred(e, tuned, by="tuning").query("chosen")["neigh"].tolist()
     [30, 30]
     """
-    base, metric = configure(name, params, keywords=_KEYWORDS), one_metric(metric)
+    base, metric = configure(name, params, keywords=_KEYWORDS), directed(one_metric(metric))
     if split is not None and "split" in base.spec.parameters:
         base, split = configure(base, {"split": split}), None
     if "predictions" in metric.needs and base.spec.task == "ranking":

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -14,14 +15,19 @@ from rrecpy.evaluation.measuring import Evidence, NobodyCounts, NothingScored, m
 from rrecpy.evaluation.request import Request, at_cutoffs, checked_request, require_measurable
 from rrecpy.evaluation.runner import fit_fold
 from rrecpy.metrics.registry import Metric
+from rrecpy.runtime.checks import warn
 from rrecpy.runtime.threads import parallel_map, serial_map
 from rrecpy.scorers.base import Diverged
-from rrecpy.splits.eval_model import EvalModel
+from rrecpy.splits.eval_model import EvalModel, Resplit
 from rrecpy.splits.fold import Fold
 from rrecpy.splits.holdouts import holdout
+from rrecpy.splits.protocol import Protocol
 
 R = TypeVar("R")
 _TOP_N = 10
+# A share of fallbacks above this makes a number more the fallback's than the algorithm's.
+MOSTLY = 0.5
+_SLACK = 0.01
 _REMEDY = "Use more data, or say how to split it, as in tune(..., split=lambda train: rr.holdout(train, 1, seed=1))."
 
 
@@ -71,15 +77,22 @@ class Validation:
             if not isinstance(e := split(train), EvalModel):
                 raise TypeError(f"split= must return an evaluation model, as holdout does; not {type(e).__name__}.")
             return cls(e, [e.fold(number) for number in range(1, e.folds + 1)])
+        outer = train.resplit or Resplit(_fifth_of_each, Protocol(), "user_time" if train.ordered else "random")
+        in_order = "random" if outer.order == "random" else "time"
+        fifth = replace(outer, split=partial(_fifth_of_each, order=in_order))
         try:
-            e = (train.resplit or _fifth_of_each)(train, seed=seed, repeats=1)
-            if e.folds < count:
-                e = (train.resplit or _fifth_of_each)(train, seed=seed, repeats=math.ceil(count / e.folds))
-            return cls(e, [e.fold(number) for number in range(1, min(count, e.folds) + 1)])
+            return cls._first_folds(outer if train.resplit else fifth, train, seed, count)
         except ValueError as error:
-            raise ValueError(
-                f"Tuning cannot split the training set as the data were split. {error} {_REMEDY}"
-            ) from None
+            if train.resplit is None or outer.order == "time" or train.user_counts.max() < 2:
+                raise ValueError(f"Tuning cannot split the training set. {error} {_REMEDY}") from None
+        warn("The training set is too small to be split as the data were, so tuning holds out a fifth of each user.")
+        return cls._first_folds(fifth, train, seed, count)
+
+    @classmethod
+    def _first_folds(cls, resplit: Resplit, train: Ratings, seed: int, count: int) -> Self:
+        e = resplit(train, seed=seed, repeats=1)
+        e = resplit(train, seed=seed, repeats=math.ceil(count / e.folds)) if e.folds < count else e
+        return cls(e, [e.fold(number) for number in range(1, min(count, e.folds) + 1)])
 
     def fit(self, algorithm: Algorithm, request: Request, then: Callable[[Fitted], R]) -> list[R]:
         """`then` of each fold, trained with the same random streams for every algorithm."""
@@ -105,19 +118,20 @@ def scored(name: str, request: Request, in_each_fold: Callable[[Callable[[Fitted
         raise ValueError(f"Tuning has nobody to validate on. {error} {_REMEDY}") from None
     metric = request.metrics[0]
     columns = metric.column, request.fallback_of(metric)
-    return Score(*(float(np.mean([each.overall.get(key or "", 0.0) for each in outcomes])) for key in columns))  # type: ignore[arg-type]
+    return Score(*(float(np.mean([each.overall.get(key or "", math.nan) for each in outcomes])) for key in columns))  # type: ignore[arg-type]
 
 
 def best_of(scores: Sequence[Score], goal: Goal, name: str) -> int:
-    """The place of the best score, the earliest among equals."""
+    """The place of the best score, the earliest among equals. A score that is mostly the fallback's must not win."""
     gains = np.array([goal.sign * score.value for score in scores])
     if np.isnan(gains).all():
         failure = scores[0].failure or ValueError("The metric was NaN.")
         raise type(failure)(f"None of the {len(scores)} trials of {name} gave a {goal.metric.column}. {failure}")
-    return int(np.nanargmax(gains))
+    fallbacks = np.array([0.0 if np.isnan(score.fallback) else score.fallback for score in scores])
+    most = max(MOSTLY, fallbacks[gains == gains].min() + _SLACK)
+    return int(np.nanargmax(np.where(fallbacks <= most, gains, np.nan)))
 
 
-def _fifth_of_each(train: Ratings, *, seed: int, repeats: int) -> EvalModel:
-    """For data that are no fold's. Sequences are held out from their end, and a fifth of two ratings rounds to none."""
-    size, order = 0.2 if train.user_counts.max() > 2 else 0.4, "time" if train.ordered else "random"
-    return holdout(train, size, order=order, repeats=repeats, seed=seed)
+def _fifth_of_each(train: Ratings, *, order: str, seed: int, repeats: int) -> EvalModel:
+    """A fifth of two ratings would round to none."""
+    return holdout(train, 0.2 if train.user_counts.max() > 2 else 0.4, order=order, repeats=repeats, seed=seed)

@@ -68,7 +68,7 @@ class Ratings:
     sources: tuple[str, ...] = ()
     ordered: bool = False
     events: Events | None = field(default=None, metadata=UNSAVED)
-    resplit: Callable[..., Any] | None = field(default=None, metadata=UNSAVED)
+    resplit: Any = field(default=None, metadata=UNSAVED)
 
     def __post_init__(self) -> None:
         require_bounds(self)

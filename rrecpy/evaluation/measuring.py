@@ -180,7 +180,12 @@ def _own_values(metric: Metric, evidence: Evidence) -> tuple[Any, Any, Array | N
         "predictions": lambda: fold.test.to_frame().assign(prediction=evidence.predicted.predictions.copy()),
         "lists": lambda: evidence.list_table(metric.top_n or 0),
         "train": lambda: fold.train,
-        "test": lambda: fold.test,
+        # A metric of lists must not take the cold users, who get none, for misses.
+        "test": lambda: (
+            fold.test.where(np.isin(fold.test.user_positions(), evidence.fitted.ranked_users()))
+            if "lists" in metric.needs
+            else fold.test
+        ),
         "model": lambda: evidence.fitted.model,
     }
     value = metric.own(**{name: inputs[kind]() for name, kind in inputs_of(metric.own).items()})

@@ -1,5 +1,6 @@
 """Lists and predictions that were made elsewhere, standing where an algorithm does."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -24,19 +25,16 @@ from rrecpy.splits.eval_model import EvalModel
 from rrecpy.splits.fold import Fold
 from rrecpy.splits.protocol import rows_of
 
+SOLE_LABEL = "data"
 _NUMBERS = ("rank", "score", "prediction", "fallback")
 _NAMES = (*_NUMBERS, "fold", "dataset")
 
 
 class Results(NamedTuple):
-    """One fold's rows, on the axes of its test set. `columns` follow the entries of `rows`.
-
-    `hidden` counts the listed items that the protocol does not allow.
-    """
+    """One fold's rows, on the axes of its test set. `columns` follow the entries of `rows`."""
 
     rows: Rows
     columns: dict[str, Array]
-    hidden: int = 0
 
     def lookup(self, name: str, users: Array, items: Array, otherwise: float) -> Array:
         """A column's value for each pair."""
@@ -126,25 +124,35 @@ def table_algorithm(e: EvalModel, table: Any, dataset: str | None = None) -> Alg
     e.seeding.require_standard("a table of results")
     table = _named_columns(table if isinstance(table, pd.DataFrame) else table.to_pandas())
     if dataset is not None and "dataset" in table:
-        table = table[table["dataset"].astype(str) == dataset]
+        labels = table["dataset"].astype(str)
+        if (labels == dataset).any():
+            table = table[labels == dataset]
+        elif labels.nunique() > 1 or dataset != SOLE_LABEL:
+            raise ValueError(f"The table's column dataset has no {dataset!r}. Use the labels of the data sets there.")
     users = matched(e.data.users, table["user"], "user", "the table")
     items = matched(e.data.items, table["item"], "item", "the table")
     numbers, is_known = _fold_numbers(e, table), (users >= 0) & (items >= 0)
     columns = {name: _numbers(table[name], name) for name in _NUMBERS if name in table}
-    folds, hidden = {}, 0
+    folds, counts = {}, Counter[str]()
     for number in range(1, e.folds + 1):
         own = np.flatnonzero(is_known & (numbers == number))
         if not len(own):
             raise ValueError(f"The table has no known pair for fold {number}. Give results for folds 1 to {e.folds}.")
-        folds[number] = _results(
-            e.fold(number), users[own], items[own], {name: each[own] for name, each in columns.items()}
-        )
-        hidden += folds[number].hidden
-    if hidden:
+        fold = e.fold(number)
+        folds[number] = _results(fold, users[own], items[own], {name: each[own] for name, each in columns.items()})
+        counts.update(_counts(fold, folds[number], users[own]))
+    if counts["hidden"]:
         warn(
-            f"{hidden:,} listed items are hidden by the protocol ({e.protocol}): left out, so later ones move up. "
-            "Were the lists made for these folds?"
+            f"{counts['hidden']:,} listed items are hidden by the protocol ({e.protocol}): left out, so later "
+            "ones move up. Were the lists made for these folds?"
         )
+    if counts["unpredicted"]:
+        warn(
+            f"{counts['unpredicted']:,} test ratings have no row in the table: they get the fallback. "
+            "Was it made for these folds?"
+        )
+    if counts["other candidates"] and not counts["others listed"]:
+        warn("The table lists only test items, so it cannot miss. Score every candidate, not just the test pairs.")
     return Algorithm(Spec("table", "rating" if "prediction" in columns else "ranking", Outside(folds)))
 
 
@@ -157,14 +165,23 @@ def _results(fold: Fold, users: Array, items: Array, columns: dict[str, Array]) 
         _refuse_repeats(fold, "a rank", users, sort_pairs(users, ranks, len(fold.whole.users), len(distinct))[1])
     moved, origins = fold.moved(rows)
     columns = {name: values[order[origins]] for name, values in columns.items()}
-    if not {"rank", "score"} & set(columns):
-        return Results(moved, columns)
-    owners = moved.spread(np.arange(len(fold.test.users)))
-    columns["listable"] = fold.listable.holds(owners, moved.indices)
-    # Lists for users whom this fold does not test are not looked at.
-    is_tested = fold.test.user_counts > 0
-    tested = is_tested[users] if fold.places is None else np.append(is_tested, False)[fold.places[0][users]]
-    return Results(moved, columns, int(tested.sum() - (columns["listable"] & is_tested[owners]).sum()))
+    if {"rank", "score"} & set(columns):
+        columns["listable"] = fold.listable.holds(moved.spread(np.arange(len(fold.test.users))), moved.indices)
+    return Results(moved, columns)
+
+
+def _counts(fold: Fold, results: Results, users: Array) -> dict[str, int]:
+    """Signs that a table was not made for this fold. Rows for users whom it does not test are not looked at."""
+    test, is_tested = fold.test, fold.test.user_counts > 0
+    entries = results.rows.find(test.user_positions(), test.rows.indices)
+    counts = {"unpredicted": np.count_nonzero(entries < 0) * ("prediction" in results.columns)}
+    if (listable := results.columns.get("listable")) is not None:
+        given = is_tested[users] if fold.places is None else np.append(is_tested, False)[fold.places[0][users]]
+        listed = results.rows.sums(listable)[is_tested].sum()
+        counts["hidden"] = given.sum() - listed
+        counts["others listed"] = listed - listable[entries[entries >= 0]].sum()
+        counts["other candidates"] = fold.listable.counts(np.flatnonzero(is_tested)).sum() > test.size
+    return {name: int(count) for name, count in counts.items()}
 
 
 def _refuse_repeats(fold: Fold, what: str, users: Array, values: Array) -> None:

@@ -5,20 +5,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from rrecpy.algorithms.registry import PAPERS_ALPHA, Algorithm
 from rrecpy.evaluation.convention import CONVENTIONS
 from rrecpy.evaluation.outside import Outside, is_table, table_algorithm
+from rrecpy.metrics.auc import AUC_FALLBACK
 from rrecpy.metrics.errors import FALLBACK
 from rrecpy.metrics.ranking import LIST_FALLBACK
 from rrecpy.metrics.registry import Metric
 from rrecpy.models.model import MODELS
 from rrecpy.models.ranking import Ranking, ranking_for
-from rrecpy.runtime.checks import number, warn, whole_number
+from rrecpy.runtime.checks import listed, number, warn, whole_number
 from rrecpy.splits.eval_model import EvalModel, checked_split
 
 _ALPHA = 10.0
+_SHARES = (FALLBACK, LIST_FALLBACK, AUC_FALLBACK)
+SHARE_NAMES = tuple(share.name for share in _SHARES)
 
 
 class IdleAlpha(ValueError):
@@ -28,7 +29,7 @@ class IdleAlpha(ValueError):
 class Request(NamedTuple):
     """The metrics, each with its cut-off, and how to predict and list for them.
 
-    The shares of fallbacks are always among them, for predictions and for lists, whichever are made.
+    The shares of fallbacks are always among them, for predictions, lists and AUC, whichever are measured.
     """
 
     metrics: tuple[Metric, ...]
@@ -46,10 +47,9 @@ class Request(NamedTuple):
         return any(kind in metric.needs for metric in self.metrics)
 
     def fallback_of(self, metric: Metric) -> str | None:
-        """The column that says what share of a metric is not the algorithm's own. AUC has no such share."""
-        if "lists" in metric.needs:
-            return replace(LIST_FALLBACK, top_n=self.longest).column
-        return FALLBACK.column if "predictions" in metric.needs else None
+        """The column that says what share of a metric is not the algorithm's own, if that can be known."""
+        share = share_of(metric)
+        return next((each.column for each in self.metrics if share and each.name == share.name), None)
 
     def aim(self, algorithm: Algorithm) -> Algorithm:
         """The algorithm, which if it tunes itself then does so for these settings."""
@@ -60,17 +60,28 @@ class Request(NamedTuple):
         )
 
 
+def share_of(metric: Metric) -> Metric | None:
+    """The share of fallbacks that goes with a metric."""
+    return next((share for share in reversed(_SHARES) if share.needs[0] in metric.needs), None)
+
+
+def share_columns(metrics: Iterable[Metric]) -> dict[str, str]:
+    """The names for the shares of fallbacks among `metrics`. The first is just "fallback"."""
+    columns = {metric.name: metric.column for metric in metrics}
+    names = [share.name for share in _SHARES if share.name in columns]
+    return {name if place else FALLBACK.name: columns[name] for place, name in enumerate(names)}
+
+
 def checked_request(
     e: EvalModel, metrics: Iterable[Metric], positive_threshold: Any = None, top_n_gen: Any = None, alpha: Any = None
 ) -> Request:
     """The request for metrics that have their cut-offs."""
     convention, columns = CONVENTIONS[e.convention], dict[str, Metric]()
     for metric in metrics:
-        if columns.setdefault(metric.column, metric) != metric or metric.name in (FALLBACK.name, LIST_FALLBACK.name):
+        if columns.setdefault(metric.column, metric) != metric or metric.name in SHARE_NAMES:
             raise ValueError(f"Two columns would be named {metric.column!r}. Give one a label: {{'Name': metric}}.")
     request = Request(tuple(map(convention.version_of, columns.values())), Ranking(), _ALPHA)
-    shares = [FALLBACK] * request.needs("predictions")
-    shares += [replace(LIST_FALLBACK, top_n=request.longest)] * request.needs("lists")
+    shares = at_cutoffs((share for share in _SHARES if request.needs(share.needs[0])), [request.longest])
     judges = {"lists"} if convention.auc_ranking else {"lists", "scores"}
     needed = any(judges & set(metric.needs) for metric in request.metrics if not metric.own)
     return Request(
@@ -98,7 +109,7 @@ def at_cutoffs(metrics: Iterable[Metric], cutoffs: Sequence[int]) -> list[Metric
 
 def cutoffs_of(top_n: Any) -> list[int]:
     """One list length or several, without repeats."""
-    given = [] if top_n is None else list(top_n) if pd.api.types.is_list_like(top_n) else [top_n]
+    given = [] if top_n is None else listed(top_n)
     if not given and top_n is not None:
         raise ValueError("top_n is empty. Give a list length, such as 10, or several.")
     return list(dict.fromkeys(whole_number("top_n", each) for each in given))

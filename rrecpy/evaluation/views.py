@@ -1,6 +1,6 @@
 """The tables of `eval_pred`, `eval_rec` and `get_auc`: what each `by=` takes from a fold, and how it joins them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -19,12 +19,11 @@ from rrecpy.evaluation.request import (
     checked_request,
     require_measurable,
     require_ranking_if_narrowed,
+    share_columns,
 )
 from rrecpy.evaluation.runner import plan, run_plans
-from rrecpy.metrics.errors import FALLBACK
-from rrecpy.metrics.ranking import LIST_FALLBACK
 from rrecpy.metrics.registry import Metric, named_metrics
-from rrecpy.runtime.checks import plain
+from rrecpy.runtime.checks import listed, plain
 from rrecpy.runtime.values import Array, ratio
 from rrecpy.splits.eval_model import EvalModel
 
@@ -115,7 +114,7 @@ def caption_of(e: EvalModel) -> str:
 def _asked(metrics: Any, by: str, is_default: bool) -> list[Any]:
     """The metrics, among the words "fallback" and "Time"."""
     asked: list[Any] = []
-    for each in metrics if pd.api.types.is_list_like(metrics) and not isinstance(metrics, Mapping) else [metrics]:
+    for each in listed(metrics):
         word = {"fallback": "fallback", "time": "Time"}.get(plain(each)) if isinstance(each, str) else None
         asked += [word] if word else named_metrics(each)
     if not any(isinstance(each, Metric) for each in asked):
@@ -124,12 +123,6 @@ def _asked(metrics: Any, by: str, is_default: bool) -> list[Any]:
     if by == "user" and whole and not is_default:
         raise ValueError(f'{whole[0]} has no value for each user. Drop it, or use by="fold".')
     return [each for each in asked if by != "user" or each not in whole]
-
-
-def share_columns(metrics: Iterable[Metric]) -> dict[str, str]:
-    """The names for the shares of fallbacks among `metrics`. Only where there are two is one list_fallback."""
-    keys = sorted({metric.column for metric in metrics if metric.name in (FALLBACK.name, LIST_FALLBACK.name)})
-    return dict(zip((FALLBACK.name, LIST_FALLBACK.name), keys, strict=False))
 
 
 def _columns(asked: list[Any], top_n: int, request: Request) -> dict[str, str]:

@@ -8,6 +8,7 @@ import pandas as pd
 from rrecpy.evaluation.request import at_cutoffs, cutoffs_of
 from rrecpy.metrics.errors import COUNTS
 from rrecpy.metrics.registry import Metric, named_metrics, one_metric
+from rrecpy.runtime.checks import listed
 
 DEFAULT_METRICS = ("coverage", "rmse", "ndcg_predict")
 KEYS = ("Algorithm", "DataSet", "Partition")
@@ -36,9 +37,10 @@ class Layout(NamedTuple):
 
 def requested_columns(metrics: Any, top_n: Any) -> list[Column]:
     """The `metrics` argument, with each metric of lists once for each cut-off."""
-    given = metrics if pd.api.types.is_list_like(metrics) and not isinstance(metrics, dict) else [metrics]
     # The share of fallbacks is always there.
-    named = list(named_metrics([each for each in given if not (isinstance(each, str) and each == "fallback")]))
+    named = list(
+        named_metrics([each for each in listed(metrics) if not (isinstance(each, str) and each == "fallback")])
+    )
     if not any("lists" in metric.needs and not metric.top_n for metric in named) and top_n is not None:
         named += named_metrics(_DEFAULT_LIST_METRICS)
     if not named:

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from rrecpy.algorithms.registry import Algorithm
 from rrecpy.choosing.samples import by_label, label_of
 from rrecpy.choosing.tuning import Search
-from rrecpy.evaluation.outside import is_table
 from rrecpy.evaluation.request import checked_algorithm
-from rrecpy.runtime.checks import brief
+from rrecpy.runtime.checks import brief, listed
 from rrecpy.splits.eval_model import EvalModel
 
 
@@ -26,8 +25,8 @@ def labelled_algorithms(algorithms: Any) -> dict[str, list[Any]]:
     if isinstance(algorithms, Mapping):
         pairs = list(algorithms.items())
     else:
-        pairs = [(label_of(each), each) for each in _listed(algorithms)]
-    return {label: _listed(given) for label, given in by_label("algorithms", pairs).items()}
+        pairs = [(label_of(each), each) for each in listed(algorithms)]
+    return {label: listed(given) for label, given in by_label("algorithms", pairs).items()}
 
 
 def entries_of(label: str, given: list[Any], e: EvalModel, dataset: str) -> list[Entry]:
@@ -59,11 +58,6 @@ def entries_of(label: str, given: list[Any], e: EvalModel, dataset: str) -> list
 def untuned(algorithm: Algorithm) -> Algorithm:
     """The algorithm itself or, if it is tuned, the one that its search starts from."""
     return algorithm.spec.train.base if isinstance(algorithm.spec.train, Search) else algorithm
-
-
-def _listed(given: Any) -> list[Any]:
-    is_several = hasattr(given, "__iter__") and not isinstance(given, str | Mapping) and not is_table(given)
-    return list(given) if is_several else [given]
 
 
 def _cell(value: Any, others: list[Any]) -> Any:

@@ -7,9 +7,15 @@ from typing import Any, NamedTuple
 
 from rrecpy.choosing.samples import labelled_splits
 from rrecpy.evaluation.measuring import NothingScored, require_scores
-from rrecpy.evaluation.request import Request, check_alpha, checked_request, obstacle, require_ranking_if_narrowed
+from rrecpy.evaluation.request import (
+    Request,
+    check_alpha,
+    checked_request,
+    obstacle,
+    require_ranking_if_narrowed,
+    share_columns,
+)
 from rrecpy.evaluation.runner import plan
-from rrecpy.evaluation.views import share_columns
 from rrecpy.experiments.blame import blaming
 from rrecpy.experiments.cluster import run_on_cluster
 from rrecpy.experiments.columns import DEFAULT_METRICS, Column, Layout, layout_of, requested_columns
@@ -72,8 +78,11 @@ def checked_experiment(
     check_alpha(alpha, [entry.algorithm for _, entry, _ in pairings], whole.metrics)
     shares = share_columns(each for _, _, request in pairings for each in request.metrics)
     layout = layout_of([name for _, entry, _ in pairings for name in entry.varied], columns, shares)
-    if paper_output is not None and len(pairings) < 2 * len(splits):
-        raise ValueError("paper_output compares algorithms, and there is only one. Add another, or drop it.")
+    can_compare = len(pairings) >= 2 * len(splits) and any(column.metric.can_be_tested for column in columns)
+    if paper_output is not None and not can_compare:
+        raise ValueError(
+            "paper_output compares two or more algorithms by a metric that each user has. Add what is missing."
+        )
     sources: list[Any] = [*inputs, *(source for e, _ in splits.values() for source in e.data.sources)]
     outputs = {"output": output, "user_output": user_output, "predict_output": predict_output}
     paths = checked_paths(outputs | {"paper_output": paper_output, "resume": resume}, sources)

@@ -21,7 +21,6 @@ from rrecpy.experiments.file_keys import (
     TOP_KEYS,
     arguments_of,
     existing_path,
-    listed,
     path_at,
     require_known,
     typed,
@@ -29,7 +28,7 @@ from rrecpy.experiments.file_keys import (
 from rrecpy.experiments.outputs import TABLES
 from rrecpy.reading.files.text import decoded
 from rrecpy.reading.read import read_table
-from rrecpy.runtime.checks import warn, whole_number
+from rrecpy.runtime.checks import listed, warn, whole_number
 
 
 class _Context(NamedTuple):

@@ -43,11 +43,6 @@ def typed(key: str, value: Any, kind: type) -> Any:
     return value
 
 
-def listed(value: Any) -> list[Any]:
-    """One value or several, as a list."""
-    return value if isinstance(value, list) else [value]
-
-
 def path_at(key: str, name: Any, folder: Path) -> Path:
     """The path under `key`, from the experiment file's folder."""
     return folder / Path(typed(key, name, str)).expanduser()

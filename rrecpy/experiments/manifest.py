@@ -9,7 +9,7 @@ from rrecpy.experiments.columns import Column
 from rrecpy.experiments.entries import untuned
 from rrecpy.experiments.jobs import Failure, Finished, Task, plain_value
 from rrecpy.experiments.versions import versions
-from rrecpy.metrics.registry import is_built_in
+from rrecpy.metrics.registry import is_known_by_name
 
 FORMAT = 1
 
@@ -47,7 +47,7 @@ def manifest_of(
                 "version": plain_value(metric.version),
             }
             for metric, _, _ in columns
-            if not is_built_in(metric)
+            if not is_known_by_name(metric)
         },
         "jobs": {"run": len(tasks) - reused - len(failures), "reused": reused, "failed": len(failures)},
         "failures": failures,

@@ -106,4 +106,5 @@ def _compare(negatives: Array, score: float) -> tuple[int, int]:
     return above, at_least
 
 
+AUC_FALLBACK = Metric("AUC_fallback", ("scores",), lambda duels: (duels.pairs > 0) & (duels.is_scored == 0))
 enter(Metric("AUC", ("scores",), auc))

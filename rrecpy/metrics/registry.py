@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from rrecpy.runtime.checks import brief, flag, one_of, plain
+from rrecpy.runtime.checks import brief, flag, one_of, plain, warn
 
 # What a user's function can ask for, by the names of its parameters.
 INPUTS = ("predictions", "lists", "train", "test", "model")
@@ -69,7 +69,7 @@ def enter(*metrics: Metric) -> None:
     _registry.update({plain(metric.name): metric for metric in metrics})
 
 
-def is_built_in(metric: Metric) -> bool:
+def is_known_by_name(metric: Metric) -> bool:
     """Whether its name alone says what it is."""
     return not metric.own and not inspect.ismethod(metric.per_user)
 
@@ -142,6 +142,13 @@ def one_metric(given: Any) -> Metric:
     if len(metrics := list(named_metrics(given))) != 1:
         raise ValueError(f'metric must be one metric, such as "nDCG@10" or "globalRMSE"; not {brief(given)}.')
     return metrics[0]
+
+
+def directed(metric: Metric) -> Metric:
+    """The metric, for a function that picks the best by it. A plain function has not said which way that is."""
+    if metric.own and not any(each.own is metric.own for each in _registry.values()):
+        warn(f"A higher {metric.name} is taken to be better. Say which with @register_metric(higher_is_better=...).")
+    return metric
 
 
 def inputs_of(function: Callable[..., Any]) -> dict[str, str]:

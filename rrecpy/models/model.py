@@ -99,7 +99,7 @@ class Model:
     @property
     def factors(self) -> views.Factors:
         """The latent factors, as two tables: ``users`` and ``items``."""
-        return views.factors(self.algorithm, sound_model(self).scorer, self.data)
+        return views.factors(self.algorithm, sound_model(self).scorer, self.profiles)
 
     @property
     def neighbours(self) -> pd.DataFrame:

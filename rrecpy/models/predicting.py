@@ -64,7 +64,7 @@ def predict(
     [4.5]
     """
     newcomers = aligned_history(checked_model(model), history)
-    user_ids = model.data.users if newcomers is None else newcomers.users
+    user_ids = model.profiles.users if newcomers is None else newcomers.users
     if pairs is None:
         what = f"The full {len(user_ids):,} x {len(model.data.items):,} table of predictions"
         require_memory(8.0 * len(user_ids) * len(model.data.items), what, "Pass pairs=, or use recommend().")

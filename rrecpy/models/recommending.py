@@ -139,7 +139,7 @@ def _lists(
     progress: bool | None,
 ) -> pd.DataFrame:
     top_n = whole_number("top_n", top_n)
-    labels = known = model.data.users if newcomers is None else newcomers.users
+    labels = known = model.profiles.users if newcomers is None else newcomers.users
     positions = np.arange(len(known))
     if users is not None:
         labels = pd.Index(list(users) if pd.api.types.is_list_like(users) else [users]).unique()

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+import pandas as pd
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -129,6 +130,12 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
+
+
+def listed(given: Any) -> list[Any]:
+    """One value or several, as a list. A dict or a table is one value."""
+    is_one = isinstance(given, Mapping) or hasattr(given, "columns") or not pd.api.types.is_list_like(given)
+    return [given] if is_one else list(given)
 
 
 def brief(value: Any) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -34,6 +33,8 @@ class EvalModel:
         Under "time", a fold trains only on earlier folds; otherwise on all that it does not test.
     new_users : bool
         Whether a fold's test users are left out of its training.
+    deals_if_seen : tuple of numpy.ndarray
+        Where repeated events can be tested, the newest events are held out and not the newest items.
     """
 
     data: Ratings
@@ -46,6 +47,7 @@ class EvalModel:
     by_event: bool = False
     new_users: bool = False
     protocol: Protocol = field(default_factory=Protocol)
+    deals_if_seen: tuple[Array, ...] = ()
 
     def __post_init__(self) -> None:
         deals = tuple(frozen(deal, np.min_scalar_type(self.partitions)) for deal in self.deals)
@@ -83,9 +85,14 @@ class EvalModel:
         return self.method + f", repeated {self.repeats} times" * (self.repeats > 1) + f"; {self.protocol}"
 
     @property
+    def dealt(self) -> tuple[Array, ...]:
+        """The deals under this protocol."""
+        return self.deals_if_seen if self.protocol.seen and self.deals_if_seen else self.deals
+
+    @property
     def tested_in(self) -> Array:
         """For each rating, the fold of the first repeat that tests it, from 1; 0 if none does."""
-        return self._by_rating(self.deals[0])
+        return self._by_rating(self.dealt[0])
 
     def fold(self, number: int) -> Fold:
         """A fold, numbered from 1, with its `train`, `shown` and `test` data sets."""
@@ -97,7 +104,7 @@ class EvalModel:
         train, shown, places = known, None, None
         if self.new_users or self.order == "time":
             train, shown, test, places = _unmet_hidden(known, test, self.new_users)
-        train = replace(train, resplit=partial(_validation_split, self.resplit, self.protocol.for_tuning()))
+        train = replace(train, resplit=Resplit(self.resplit, self.protocol.for_tuning(), self.order))
         key = self.seeding.negatives_key(number)
         return Fold(number, train, shown or train, test, self.protocol, self.data, places, key)
 
@@ -107,15 +114,15 @@ class EvalModel:
         With repeats, each rating has a row for each of them, and a column says which.
         """
         ratings, tables = self.data.to_frame()[["user", "item", "rating"]], []
-        for repeat, deal in enumerate(map(self._by_rating, self.deals)):
+        for repeat, deal in enumerate(map(self._by_rating, self.dealt)):
             folds = pd.Series(deal, dtype="int64" if deal.all() else "Int64") + repeat * self.partitions
             tables.append(ratings.assign(fold=folds.mask(deal == 0), repeat=repeat + 1))
         return pd.concat(tables, ignore_index=True) if self.repeats > 1 else tables[0].drop(columns="repeat")
 
     def _sides(self, number: int) -> tuple[Array, Array]:
         repeat, partition = divmod(number - 1, self.partitions)
-        tests = self.deals[repeat] == partition + 1
-        return self.deals[repeat] <= partition if self.order == "time" else ~tests, tests
+        tests = self.dealt[repeat] == partition + 1
+        return self.dealt[repeat] <= partition if self.order == "time" else ~tests, tests
 
     def _part(self, keep: Array) -> Ratings:
         if not self.by_event or self.data.events is None:
@@ -152,8 +159,16 @@ def checked_split(e: Any) -> EvalModel:
     return e
 
 
-def _validation_split(resplit: Callable[..., EvalModel], protocol: Protocol, train: Ratings, **how: int) -> EvalModel:
-    return replace(resplit(train, **how), protocol=protocol)
+@dataclass(frozen=True)
+class Resplit:
+    """How a training set was split off, so that tuning can split it again in the same way."""
+
+    split: Callable[..., EvalModel]
+    protocol: Protocol
+    order: str
+
+    def __call__(self, train: Ratings, *, seed: int, repeats: int) -> EvalModel:
+        return replace(self.split(train, seed=seed, repeats=repeats), protocol=self.protocol)
 
 
 def _counts(fold: Fold) -> dict[str, int]:

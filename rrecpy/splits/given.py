@@ -70,7 +70,7 @@ def split_like(data: Ratings, is_tested: Array) -> tuple[Any, Any]:
     order, tested = "random", data.rows.sums(is_tested)
     if data.timestamps is not None and not is_tested.all() and is_tested.any():
         times, users = pd.Series(data.timestamps), data.user_positions()
-        if not data.ordered and times[~is_tested].max() < times[is_tested].min():
+        if not data.ordered and times.min() < times[~is_tested].max() <= times[is_tested].min():
             return newest_fifth, "user_time"
         last, first = (
             times[~is_tested].groupby(users[~is_tested]).max(),
@@ -83,7 +83,8 @@ def split_like(data: Ratings, is_tested: Array) -> tuple[Any, Any]:
     elif np.ptp(tested[has_more]) == 0:
         size = int(tested[has_more][0])
     else:
-        size = float(tested[has_more].sum() / data.user_counts[has_more].sum())
+        size = float(f"{tested[has_more].sum() / data.user_counts[has_more].sum():.3g}")
+        size = min(size, 0.999)
     return partial(holdout, size=size, order=order), "user_time" if order == "time" else order
 
 
@@ -123,7 +124,8 @@ def _together(named: dict[str, Ratings]) -> tuple[Ratings, Array]:
         first, (one, other) = repeated[0], (list(named)[part] for part in part_of[repeated[0] :][:2])
         raise ValueError(
             f"{len(repeated):,} pairs are in both the {one} set and the {other} set, the first being user "
-            f"{train.users[users[first]]}, item {train.items[rows.indices[first]]}. Remove them from one of the two."
+            f"{train.users[users[first]]}, item {train.items[rows.indices[first]]}. Remove them from one of the two. "
+            "To test repeat purchases, split the whole log: with_protocol(time_split(data, cutoff), seen=True)."
         )
     whole = replace(whole, declared=_shared_scale(parts), sources=sum((part.sources for part in parts), ()))
     if (times := _times(parts)) is None:

@@ -1,7 +1,9 @@
 """Splits that hold out some of each user's ratings: LensKit's crossfold, and a single holdout."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -91,17 +93,22 @@ def crossfold(
     elif sample_size is not None:
         count, left = partitions * int(sample_size), count - int(sample_size) * new_users
         resplit = partial(resplit, sample_size=max(1, min(sample_size, left // partitions)))
-    if retain is None:
-        held, rule = _held_counts("holdout", holdout, data.user_counts), f"holdout {holdout}"
-    else:
-        held, rule = data.user_counts - whole_number("retain", retain, 0), f"retain {retain}"
-    order, deals = one_of("order", order, _ORDERS), []
-    for rng in dealers:
-        fold_of_user = np.zeros(len(data.users), np.min_scalar_type(partitions))
-        fold_of_user[rng.permutation(users)[:count]] = np.arange(count) % partitions + 1
-        deals.append(_last_ratings(data, held, fold_of_user, order, rng))
+    order = one_of("order", order, _ORDERS)
+
+    def held(counts: Array) -> Array:
+        return (
+            _held_counts("holdout", holdout, counts) if retain is None else counts - whole_number("retain", retain, 0)
+        )
+
+    def fold_of_user(rng: np.random.Generator) -> Array:
+        folds = np.zeros(len(data.users), np.min_scalar_type(partitions))
+        folds[rng.permutation(users)[:count]] = np.arange(count) % partitions + 1
+        return folds
+
+    rule = f"holdout {holdout}" if retain is None else f"retain {retain}"
     method = f"{partitions} partitions of {count:,}{' new' * new_users} users, {rule}, {order} order"
-    return EvalModel(data, partitions, tuple(deals), method, seeding, resplit, *_kind(data, order), new_users)
+    dealt = _dealt(data, held, fold_of_user, order, dealers)
+    return EvalModel(data, partitions, method=method, seeding=seeding, resplit=resplit, new_users=new_users, **dealt)
 
 
 @naming_mistakes
@@ -139,11 +146,10 @@ def holdout(
     600
     """
     data, seeding = seeded(data, seed, convention)
-    held, order = _held_counts("size", size, data.user_counts), one_of("order", order, _ORDERS)
-    everyone = np.ones(len(data.users), np.uint8)
-    deals = tuple(_last_ratings(data, held, everyone, order, rng) for rng in seeding.dealers(repeats))
+    order, everyone = one_of("order", order, _ORDERS), np.ones(len(data.users), np.uint8)
+    dealt = _dealt(data, partial(_held_counts, "size", size), lambda _: everyone, order, seeding.dealers(repeats))
     method, resplit = f"holdout of {size} per user, {order} order", partial(holdout, size=size, order=order)
-    return EvalModel(data, 1, deals, method, seeding, resplit, *_kind(data, order))
+    return EvalModel(data, 1, method=method, seeding=seeding, resplit=resplit, **dealt)
 
 
 def required_timestamps(data: Ratings) -> Array:
@@ -169,12 +175,28 @@ def _held_counts(name: str, amount: Any, counts: Array) -> Array:
     return np.floor(counts * amount + 0.5).astype(np.int64)
 
 
-def _kind(data: Ratings, order: str) -> tuple[Literal["random", "user_time"], bool]:
-    """An evaluation model's `order` and `by_event`."""
-    return ("user_time", data.events is not None) if order == "time" else ("random", False)
+def _dealt(
+    data: Ratings,
+    held: Callable[[Array], Array],
+    fold_of_user: Callable[[np.random.Generator], Array],
+    order: str,
+    dealers: list[np.random.Generator],
+) -> dict[str, Any]:
+    """The fields of an evaluation model that tests `held` of each user's count, in their fold."""
+    folds, events = [fold_of_user(rng) for rng in dealers], data.events if order == "time" else None
+
+    def deals(part: Ratings) -> tuple[Array, ...]:
+        return tuple(
+            _last_ratings(part, held(part.user_counts), *each, order) for each in zip(folds, dealers, strict=True)
+        )
+
+    fields = {"deals": deals(data), "order": "user_time" if order == "time" else order, "by_event": events is not None}
+    if events is not None:
+        fields["deals_if_seen"] = deals(replace(data, rows=events.rows, timestamps=events.timestamps, events=None))
+    return fields
 
 
-def _last_ratings(data: Ratings, held: Array, fold_of_user: Array, order: str, rng: np.random.Generator) -> Array:
+def _last_ratings(data: Ratings, held: Array, fold_of_user: Array, rng: np.random.Generator, order: str) -> Array:
     """The deal in which each user's fold tests their last `held` ratings, in the given order."""
     ranks, first_held = ranks_within_users(data, rng), data.rows.spread(data.user_counts - held)
     if order == "random":

@@ -88,7 +88,7 @@ def _pairs(e: EvalModel, table: Any) -> Rows:
     cells = np.ones(np.count_nonzero(is_known)), (users[is_known], items[is_known])
     pairs = from_scipy(scipy.sparse.csr_array(cells, shape=e.data.shape))
     dealt = e.data.events.rows if e.by_event and e.data.events else e.data.rows
-    is_tested = sum(dealt.sums(deal > 0) for deal in e.deals) > 0
+    is_tested = sum(dealt.sums(deal > 0) for deal in (*e.deals, *e.deals_if_seen)) > 0
     if len(lacking := e.data.users[is_tested & (pairs.lengths() == 0)]):
         raise ValueError(
             f"{len(lacking):,} test users, such as {lacking[0]}, have no row in candidates, so they would rank only "

@@ -93,3 +93,15 @@ def test_mistakes():
         rr.blend(["als", "ease"], metric="RMSE")
     with pytest.raises(ValueError, match="standard ibknn"):
         rr.eval_pred(rr.eval_model(DATA, convention="rrecsys"), RATING)
+
+
+def test_users_whom_no_member_knows_get_the_popular_list():
+    e, members = (
+        rr.crossfold(DATA, 2, retain=2, seed=1),
+        [rr.algorithm(name, min_rating=5) for name in ("ease", "rp3beta")],
+    )
+    blended, alone = (
+        rr.eval_rec(e, each, positive_threshold=4, top_n_gen="hpr")
+        for each in (rr.blend(members, metric="nDCG"), members[0])
+    )
+    assert blended["fallback"].equals(alone["fallback"]) and alone["fallback"].gt(0.1).all()

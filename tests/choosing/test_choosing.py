@@ -7,6 +7,7 @@ import scipy.stats
 from toys import BUILT_IN
 
 import rrecpy as rr
+from rrecpy.choosing.statistics import half_width, pseudo_values
 
 DATA = rr.sample_ratings(120, 80, 3000)
 E = rr.eval_model(DATA, 3, seed=1)
@@ -137,7 +138,7 @@ def test_every_search_range_is_valid(name):
         (lambda: rr.compare(E, ["als", "ease"], metric="MAE"), "eval_rec"),
         (lambda: rr.compare(E, ["als", "ease"], metric="gini"), "no value for each user"),
         (lambda: rr.compare(E, ["als", "nmf"], metric="MAE", baseline="ease"), "exactly one"),
-        (lambda: rr.tune("bayesian_mf", metric="MAE"), "nothing to tune"),
+        (lambda: rr.tune("item_average", metric="MAE"), "nothing to tune"),
         (lambda: rr.tune("ease", metric="MAE"), "predicts no ratings"),
         (lambda: rr.tune("als", {"k": [0]}, metric="MAE"), "k must be"),
         (lambda: rr.tune("als", {"k": 5}, metric="MAE"), "list of values"),
@@ -264,3 +265,18 @@ def test_the_permutation_test_agrees_with_scipys():
     assert rr.compare(e, names, metric="MAE", test="permutation")["p_value"].max() == pytest.approx(
         theirs.pvalue, abs=0.03
     )
+
+
+def test_a_training_set_too_small_for_the_outer_split_gives_a_fifth():
+    with pytest.warns(UserWarning, match="a fifth of each user"):
+        _, (_, test), _ = inner_split_under(rr.crossfold(DATA, 1, retain=10))
+    assert test.user_counts.max() == 2
+
+
+def test_intervals_hold_with_a_small_fold():
+    rng, folds = np.random.default_rng(0), np.repeat([0, 1, 2], [200, 200, 4])
+    covered = []
+    for _ in range(1000):
+        values, freedom = pseudo_values(rng.normal(0.2, 1, 404), np.ones(404), folds, np.arange(404), 1)
+        covered.append(abs(values.mean() - 0.2) <= half_width(values[:, None], freedom, 0.95))
+    assert np.mean(covered) > 0.93

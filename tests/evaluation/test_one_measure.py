@@ -155,3 +155,42 @@ def test_a_table_as_a_parameter_is_brief_in_labels():
         "<DataFrame 1500 x 4> 1",
         "<DataFrame 1500 x 4> 2",
     ]
+
+
+def test_a_trial_that_is_mostly_fallback_is_not_chosen():
+    @rr.register_algorithm("sulky")
+    def sulky(train, rng, *, items=1):
+        return lambda users: np.tile(np.where(np.arange(80) < items, 1.0, np.nan), (len(users), 1))
+
+    trials = rr.rrecsys(DATA, rr.tune(sulky, {"items": [5, 80]}, metric="RMSE"), seed=1).trials
+    assert trials["RMSE"].idxmin() == 0 and trials["chosen"].tolist() == [False, True]
+    with pytest.warns(UserWarning, match="is a fallback's"):
+        rr.compare(E, [rr.algorithm(sulky, items=5), "bias"], metric="RMSE")
+
+
+def test_auc_shows_the_share_of_users_without_scores():
+    e = rr.with_protocol(rr.holdout(DATA, 8, seed=1), cold_users=True)
+    cold = e.fold(1).train.user_counts == 0
+    assert rr.get_auc(e, "als", positive_threshold=1).at["Average", "fallback"] == pytest.approx(cold.mean()) != 0
+
+
+def test_own_metrics_see_the_users_that_are_measured():
+    def listed_users(lists, test):
+        return float(set(lists["user"]) == set(test.to_frame()["user"]))
+
+    def served_users(model, test):
+        return float(set(rr.recommend(model)["user"]) == set(test.users))
+
+    assert rr.eval_rec(rr.holdout(DATA, 8, seed=1), "als", metrics=listed_users).iat[0, 0] == 1
+    assert rr.eval_rec(rr.crossfold(DATA, 2, retain=3, new_users=True), "als", metrics=served_users).iat[0, 0] == 1
+
+
+def test_a_direction_is_never_guessed_in_silence():
+    with pytest.warns(UserWarning, match="A higher top_score is taken to be better"):
+        rr.tune("ease", metric=top_score)
+    metric = rr.calibration(GENRES)
+    result = rr.train_test(E, ["random", "ease"], metrics=[metric], top_n=5, positive_threshold=4)
+    with pytest.raises(ValueError, match="as the function itself"):
+        rr.compare(result.users, metric="calibration")
+    for table in (rr.compare(result), rr.compare(result.users, metric=metric)):
+        assert table["rank"].idxmin() == table["mean"].idxmin()

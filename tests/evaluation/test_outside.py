@@ -54,6 +54,7 @@ def test_a_missing_list_scores_0_and_what_cannot_be_listed_is_counted():
         "1 rows of the table have an unknown user",
         "1 rows of the table have an unknown item",
         "1 listed items are hidden by the protocol",
+        "The table lists only test items",
     ]
 
 
@@ -109,3 +110,11 @@ def test_what_a_table_of_lists_cannot_give():
         rr.eval_pred(E, LISTS)
     with pytest.raises(ValueError, match="AUC ranks every candidate"):
         rr.get_auc(E, LISTS, positive_threshold=4)
+
+
+def test_tables_that_were_not_made_for_the_job_are_flagged():
+    predictions = rr.eval_pred(E, "bias", by="rating")
+    with pytest.warns(UserWarning, match="lists only test items"):
+        rr.eval_rec(E, predictions.rename(columns={"prediction": "score"}), **OPTIONS)
+    with pytest.warns(UserWarning, match="test ratings have no row"):
+        rr.eval_pred(rr.eval_model(DATA, 2, seed=2), predictions)

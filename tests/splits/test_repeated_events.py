@@ -91,3 +91,9 @@ def test_sequences_have_no_common_clock():
     with pytest.raises(ValueError, match="no common clock"):
         rr.time_split(data, 3)
     assert rr.holdout(data, 1, order="time").fold(1).test.to_frame()["item"].tolist() == ["tea"] * 3
+
+
+def test_with_seen_the_last_event_is_left_out():
+    fold = rr.with_protocol(rr.holdout(rr.define_data(SHOP), 1, order="time"), seen=True).fold(1)
+    assert rows(fold.train) == rows(rr.define_data(SHOP[:5]))
+    assert rows(fold.test) == rows(rr.define_data(SHOP[5:]))
