@@ -19,6 +19,7 @@ PUBLISHED = "At the published settings"
 DEFAULT = "At rrecpy's defaults"
 TUNED = "Tuned on training data"
 SEED = 1
+GOAL = "nDCG@10"
 
 # From an algorithm and n_jobs to the table's figures.
 Measure = Callable[[Any, int | None], list[float]]
@@ -105,24 +106,26 @@ def gowalla_rows() -> list[Row]:
 
 def ncf_rows() -> list[Row]:
     survey, best = "Ferrari Dacrema et al. 2021", ("0.730 / 0.453 †", "iALS, Rendle et al. 2022")
-    members = [rr.tune(name, metric="nDCG@10") for name in ("ease", "wals", "graph_filter")]
+    ranges = {"k": rr.Range(64, 256), "reg_coef": rr.Range(0.002, 0.02), "delta": rr.Range(0.05, 0.5)}
+    members = [
+        rr.tune("wals", ranges, metric=GOAL, folds=3, reg_power=1),
+        rr.tune("ease", metric=GOAL, folds=3),
+    ]
     return [
         fixed(PUBLISHED, "popular", "0.4533 / 0.2542", survey),
         fixed(PUBLISHED, "puresvd", "0.6937 / 0.4303", survey, k=52),
         fixed(PUBLISHED, "slim", "0.7162 / 0.4468", survey, reg_coef=476, l1_coef=0.0057, neigh=544),
         fixed(PUBLISHED, "ease", "0.7192 / 0.4494", survey, reg_coef=1320),
         fixed(PUBLISHED, "wals", *best, k=192, steps=12, reg_coef=0.007, reg_power=1, delta=0.2308),
-        Row(TUNED, "blend of tuned ease, wals and graph_filter", rr.blend(members, metric="nDCG@10"), *best),
+        Row(TUNED, "blend of tuned wals and tuned ease", rr.blend(members, metric=GOAL), *best),
     ]
 
 
-def sequence_rows(*best: str) -> list[Row]:
-    blend = rr.blend(["next_item", rr.tune("next_net", {"k": [64, 128]}, metric="nDCG@10")], metric="nDCG@10")
-    return [
-        fixed(DEFAULT, "next_item", *best),
-        fixed(DEFAULT, "next_net", *best),
-        Row(TUNED, "blend of next_item and next_net with tuned k", blend, *best),
-    ]
+def sequence_rows(best: tuple[str, str], net: Any = None, net_label: str = "next_net") -> list[Row]:
+    rows = [fixed(DEFAULT, "next_item", *best), fixed(DEFAULT, "next_net", *best)]
+    if net is None:
+        return rows
+    return [*rows, Row(TUNED, f"blend of next_item and {net_label}", rr.blend(["next_item", net], metric=GOAL), *best)]
 
 
 def u1_rows() -> list[Row]:
@@ -134,27 +137,26 @@ def u1_rows() -> list[Row]:
 
 def tables() -> dict[str, Table]:
     hits = "HR@10 / nDCG@10"
-    chosen = {
+    movies, beauty = partial(sequences, "ml-1m.txt", None), partial(sequences, "Beauty.txt", "adjacency")
+    movie_rows = partial(sequence_rows, ("0.3159 / 0.1857", "Klenitskiy and Vasilev 2023"))
+    beauty_rows = partial(sequence_rows, ("0.1008 / 0.0611 †", "BSARec"))
+    # Beauty is small enough to tune the network too.
+    tuned_net = rr.tune("next_net", {"k": [64, 128]}, metric=GOAL), "next_net with tuned k"
+    return {
         "gowalla": Table("Gowalla", "Recall@20 / nDCG@20", "gowalla", gowalla, gowalla_rows),
         "ncf": Table("NCF's MovieLens 1M", hits, "ncf-ml-1m", ncf, ncf_rows),
-    }
-    for key, title, folder, file, best in (
-        (
-            "ml-1m",
-            "MovieLens 1M",
-            "sasrec-ml-1m",
-            ("ml-1m.txt", None),
-            ("0.3159 / 0.1857", "Klenitskiy and Vasilev 2023"),
+        "ml-1m": Table(
+            "Next item: MovieLens 1M", hits, "sasrec-ml-1m", partial(movies, False), partial(movie_rows, "next_net")
         ),
-        ("beauty", "Beauty", "beauty", ("Beauty.txt", "adjacency"), ("0.1008 / 0.0611 †", "BSARec")),
-    ):
-        for suffix, protocol in (("", "as input only"), ("-holdout", "trained on too")):
-            heading, prepare = (
-                f"Next item on {title}, the second-last {protocol}",
-                partial(sequences, *file, bool(suffix)),
-            )
-            chosen[key + suffix] = Table(heading, hits, folder, prepare, partial(sequence_rows, *best))
-    return chosen | {"u1": Table("MovieLens 100K, u1", "RMSE", "ml-100k", u1, u1_rows)}
+        "beauty": Table("Next item: Beauty", hits, "beauty", partial(beauty, False), partial(beauty_rows, *tuned_net)),
+        "ml-1m-holdout": Table(
+            "MovieLens 1M, trained on the second-last item too", hits, "sasrec-ml-1m", partial(movies, True), movie_rows
+        ),
+        "beauty-holdout": Table(
+            "Beauty, trained on the second-last item too", hits, "beauty", partial(beauty, True), beauty_rows
+        ),
+        "u1": Table("Ratings: MovieLens 100K, u1", "RMSE", "ml-100k", u1, u1_rows),
+    }
 
 
 def print_table(table: Table, rows: list[Row], folder: Path, n_jobs: int | None) -> None:
