@@ -76,7 +76,8 @@ def als(
             make_side(own, factors, 0, strength + reg_coef * own.lengths(), np.arange(k + 2) != constant)
             for own, factors, constant in ((rows, p, k + 1), (rows.transposed(len(q)), q, k))
         )
-        yield lambda: alternate(users, items, WARM_ITERATIONS)
+        # Steps that come before the probe joins in need not be as exact.
+        yield lambda: alternate(users, items, WARM_ITERATIONS - bool(len(held)))
 
     def predict(entries: Array) -> tuple[Array, Array, Array]:
         users, items = cells(scale.rows, entries)
