@@ -208,6 +208,7 @@ def find(name: Any) -> Spec:
         raise ValueError(f"The algorithm {name!r} could be {choices}. Write more of the name.")
     names = [spec.name for spec in _registry.values()]
     hint = suggestion(_KNOWN_AS.get(plain(name), name), names)
+    hint = " For a file of results, pass its table, as from pandas.read_csv." if ".csv" in name else hint
     raise ValueError(f"There is no algorithm {name!r}.{hint} Choose from: {', '.join(names)}.")
 
 

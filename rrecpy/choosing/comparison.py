@@ -13,7 +13,7 @@ from rrecpy.choosing.samples import Sample, evaluated_samples, label_of
 from rrecpy.choosing.statistics import fold_values, half_width, holm_adjusted_pairs, pseudo_values
 from rrecpy.choosing.validation import MOSTLY
 from rrecpy.evaluation.groups import checked_groups
-from rrecpy.evaluation.outside import is_table
+from rrecpy.evaluation.outside_tables import is_table
 from rrecpy.metrics.registry import Metric
 from rrecpy.runtime.checks import naming_mistakes, number, one_of, warn, whole_number
 from rrecpy.runtime.threads import run_tasks
@@ -213,6 +213,8 @@ def _described(
     """`table`, saying in its corner and its `attrs` what was compared."""
     first, is_one = next(iter(samples.values())).about, len(metrics) == 1
     captions = dict.fromkeys(sample.about["caption"] for sample in samples.values())
+    if len(captions) > 1:
+        captions = {f"{label}: {each}": None for label, sample in samples.items() if (each := sample.about["caption"])}
     table.columns = table.columns.rename(", ".join(filter(None, [metrics[0].column * is_one, *captions])) or None)
     baselines = table.index.get_level_values("algorithm")[table["p_value"].isna()]
     table.attrs = {

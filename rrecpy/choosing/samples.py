@@ -9,7 +9,7 @@ import pandas as pd
 from rrecpy.algorithms.registry import Algorithm, find
 from rrecpy.data.ids import made_distinct
 from rrecpy.evaluation.measuring import Evidence, Outcome
-from rrecpy.evaluation.outside import SOLE_LABEL, is_table
+from rrecpy.evaluation.outside_tables import SOLE_LABEL, is_table
 from rrecpy.evaluation.request import (
     at_cutoffs,
     check_alpha,

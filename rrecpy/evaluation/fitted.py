@@ -53,6 +53,10 @@ class Fitted:
         listable = self.model.listable(ranking) if self.convention.counts_everyone else self.fold.listable
         return self.model.lists(self.ranked_users(), top_n, ranking, listable, asks_about_cold=True)
 
+    def scores_of(self, lists: Lists) -> Array:
+        """The scores to show beside the listed items."""
+        return lists.scores
+
     def duels(self, users: Array, ranking: Ranking) -> Duels:
         """How the relevant items of `users` fare against their untested candidates. Nothing stands in for a score."""
         ranking = self.convention.auc_ranking or ranking

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.data import ids
+from rrecpy.data.joins import entries_in
 from rrecpy.evaluation.fitted import Fitted
 from rrecpy.evaluation.request import Request
 from rrecpy.metrics.auc import Duels
 from rrecpy.metrics.errors import Predicted
 from rrecpy.metrics.judged import Judged
 from rrecpy.metrics.registry import Metric, inputs_of
-from rrecpy.models.lists import Lists, list_table
+from rrecpy.models.lists import Lists, as_rows, list_table
 from rrecpy.runtime.clock import working_seconds
 from rrecpy.runtime.values import Array, lazy
 
@@ -103,14 +104,14 @@ class Evidence:
     def list_table(self, top_n: int) -> pd.DataFrame:
         """user, rank, item and score."""
         lists, test = self._lists[0], self.fold.test
-        cut = Lists(lists.users, lists.items[:, :top_n], lists.scores[:, :top_n])
+        cut = Lists(lists.users, lists.items[:, :top_n], self.fitted.scores_of(lists)[:, :top_n])
         return list_table(cut, test.users[lists.users], test.items)
 
     def unscored(self) -> tuple[str, ...]:
         """Those of the requested kinds of evidence in which nothing is the algorithm's own."""
         has_own: dict[str, Callable[[], Any]] = {
             "predictions": lambda: not self.predicted.fell_back.all(),
-            "lists": lambda: ((self._lists[0].items[:, 0] >= 0) & ~self._lists[1]).any(),
+            "lists": lambda: (self.judged(self.request.longest).lengths * ~self._lists[1]).any(),
             "scores": lambda: self.duels.is_scored.any(),
         }
         kinds = [] if self.fitted.convention.counts_everyone else filter(self.request.needs, has_own)
@@ -120,8 +121,9 @@ class Evidence:
     def _lists(self) -> tuple[Lists, Array, Array]:
         self.counted  # noqa: B018  If nobody counts, say so before any scoring.
         lists, fell_back = self.fitted.lists(self.request.longest, self.request.ranking)
-        entries = self.fold.test.rows.find(np.repeat(lists.users, lists.items.shape[1]), lists.items.ravel())
-        return lists, fell_back, entries.reshape(lists.items.shape)
+        entries = np.full(lists.items.shape, -1)
+        entries[lists.items >= 0] = entries_in(self.fold.test.rows, as_rows(lists.items), lists.users)
+        return lists, fell_back, entries
 
 
 def measure(evidence: Evidence) -> Outcome:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from rrecpy.algorithms.registry import PAPERS_ALPHA, Algorithm
 from rrecpy.evaluation.convention import CONVENTIONS
-from rrecpy.evaluation.outside import Outside, is_table, table_algorithm
+from rrecpy.evaluation.outside import Outside
+from rrecpy.evaluation.outside_tables import is_table, table_algorithm
 from rrecpy.metrics.auc import AUC_FALLBACK
 from rrecpy.metrics.errors import FALLBACK
 from rrecpy.metrics.ranking import LIST_FALLBACK

@@ -13,6 +13,7 @@ from rrecpy.evaluation.outside import Outside, OutsideFold
 from rrecpy.evaluation.request import Request
 from rrecpy.models.model import MODELS
 from rrecpy.runtime.alone import run_tasks_some_alone
+from rrecpy.runtime.checks import warn
 from rrecpy.runtime.clock import working_seconds
 from rrecpy.runtime.threads import portion
 from rrecpy.splits.eval_model import EvalModel
@@ -34,6 +35,13 @@ class Job(NamedTuple):
 
 def plan(e: EvalModel, algorithm: Algorithm, request: Request) -> list[Job]:
     """A job for each fold."""
+    outside = algorithm.spec.train
+    if (
+        isinstance(outside, Outside)
+        and not e.protocol.candidates
+        and outside.longest < min(request.longest, len(e.data.items) // 2)
+    ):
+        warn(f"The table's lists end at {outside.longest:,} items, so later places up to {request.longest:,} miss.")
     generators = MODELS[e.convention].generators(e.seeding, algorithm, e.data, e.folds)
     return [Job(e, request.aim(algorithm), request, number, rng) for number, rng in enumerate(generators, 1)]
 

@@ -43,6 +43,11 @@ class Judged:
         return np.append(self.is_relevant, False)[self.entries]
 
     @lazy
+    def hit_counts(self) -> Array:
+        """Each list's number of hits."""
+        return np.count_nonzero(self.hits, axis=1)
+
+    @lazy
     def relevant(self) -> Array:
         """Each user's number of relevant items."""
         return self.test.sums(self.is_relevant).astype(np.int64)[self.users]

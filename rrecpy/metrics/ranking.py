@@ -13,7 +13,7 @@ _NEEDS = ("lists",)
 
 def true_positives(lists: Judged) -> Array:
     """Listed items that are relevant."""
-    return lists.hits.sum(axis=1)
+    return lists.hit_counts
 
 
 def false_positives(lists: Judged) -> Array:
@@ -54,7 +54,7 @@ def f1(lists: Judged) -> Array:
 def normalised_gain(hits: Array, gain_at: Callable[[Array], Array], ideal_hits: Array) -> Array:
     """The gain of each row's hits, over that of `ideal_hits` hits at the first ranks; 0 if there are none."""
     gains = gain_at(np.arange(1, max(hits.shape[1], ideal_hits.max(initial=0)) + 1))
-    return ratio((hits * gains[: hits.shape[1]]).sum(axis=1), np.append(0, np.cumsum(gains))[ideal_hits], 0.0)
+    return ratio(np.einsum("ur,r", hits, gains[: hits.shape[1]]), np.append(0, np.cumsum(gains))[ideal_hits], 0.0)
 
 
 def ndcg(lists: Judged) -> Array:
@@ -88,7 +88,7 @@ def capped_average_precision(lists: Judged) -> Array:
 
 def reciprocal_rank(lists: Judged) -> Array:
     """1 / the rank of the first hit."""
-    return (lists.hits / lists.ranks).max(axis=1)
+    return (lists.hit_counts > 0) / (lists.hits.argmax(axis=1) + 1)
 
 
 def hit_rate(lists: Judged) -> Array:
@@ -106,7 +106,9 @@ def _log_discount(ranks: Array) -> Array:
 
 
 def _precisions_at_hits(lists: Judged) -> Array:
-    return (lists.hits * lists.hits.cumsum(axis=1) / lists.ranks).sum(axis=1)
+    rows, places = np.divmod(np.flatnonzero(lists.hits), lists.hits.shape[1])
+    hits_so_far = np.arange(1, len(rows) + 1) - (np.cumsum(lists.hit_counts) - lists.hit_counts)[rows]
+    return np.bincount(rows, hits_so_far / (places + 1), len(lists.users))
 
 
 LIST_FALLBACK = Metric("list_fallback", _NEEDS, lambda lists: lists.fell_back, higher_is_better=False)

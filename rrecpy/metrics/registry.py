@@ -130,6 +130,8 @@ def named_metrics(given: Any, label: str | None = None) -> Iterator[Metric]:
         yield replace(registered[-1], name=label or registered[-1].name) if registered else _own(given, label)
     else:
         name, at, cutoff = str(given).partition("@")
+        if plain(name) in ("diversity", "calibration") and plain(name) not in _registry:
+            raise ValueError(f"{name} needs the items' features. Write rr.{plain(name)}(features).")
         name = _ALIASES.get(plain(name), name)
         metric = _registry[plain(one_of("A metric", name, [each.name for each in _registry.values()]))]
         if at and ("lists" not in metric.needs or not cutoff.strip().isdecimal() or not int(cutoff)):
@@ -170,6 +172,8 @@ def inputs_of(function: Callable[..., Any]) -> dict[str, str]:
 
 
 def _own(function: Callable[..., Any], name: str | None) -> Metric:
+    if getattr(function, "__module__", None) == "rrecpy.metrics.content":
+        return one_metric(function.__name__)  # It says that the features are missing.
     if name is None and not (name := getattr(function, "__name__", "")).isidentifier():
         raise ValueError('A metric function has no name for its column. Pass it as {"Name": function}.')
     return Metric(str(name), tuple(inputs_of(function).values()), own=function)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from rrecpy.data.rows import Rows
+from rrecpy.data.rows import Rows, make_rows
 from rrecpy.models.ranking import Ranker
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.memory import require_memory
@@ -69,6 +69,13 @@ def best_lists(ranker: Ranker, listable: Listable, tie_ranks: Array, lists: List
         ranker.map_blocks(of_block, lists.users)
     else:
         ranker.map_pairs(of_pairs, lists.users, listable)
+
+
+def as_rows(items: Array) -> Rows:
+    """The filled places of lists."""
+    is_filled = items >= 0
+    listed = items[is_filled]
+    return make_rows(np.append(0, np.cumsum(np.count_nonzero(is_filled, axis=1))), listed, np.zeros(len(listed)))
 
 
 def list_table(lists: Lists, users: pd.Index, items: pd.Index) -> pd.DataFrame:
@@ -191,8 +198,23 @@ def fill_lists_from_rows(scored: Rows, tie_ranks: Array, all_items: Array, all_s
     """List the best of each row's scored items, into lists that `empty_lists` made."""
     for row in range(len(all_items)):
         items, scores = all_items[row], all_scores[row]
+        own = slice(scored.indptr[row], scored.indptr[row + 1])
+        if _descends(scored.values[own]):  # As lists made elsewhere do.
+            for place in range(min(len(items), own.stop - own.start)):
+                items[place], scores[place] = scored.indices[own.start + place], scored.values[own.start + place]
+            continue
         for entry in range(scored.indptr[row], scored.indptr[row + 1]):
             offer, score = np.int32(scored.indices[entry]), scored.values[entry]
             if score >= scores[0] and _is_worse(items[0], scores[0], offer, score, tie_ranks):
                 _sink(offer, score, len(items), items, scores, tie_ranks)
         _sort_heap(items, scores, tie_ranks)
+
+
+@inline
+def _descends(values: Array) -> bool:
+    before = np.inf
+    for value in values:
+        if not value < before:
+            return False
+        before = value
+    return True

@@ -44,7 +44,7 @@ def general_remarks(table: pd.DataFrame) -> list[str]:
 
 def _remarks(table: pd.DataFrame) -> list[str]:
     corner = str(table.columns.name or "").removeprefix(only_metric(table))
-    return list(filter(None, corner.split(", ")))
+    return [remark.rpartition(": ")[2] for remark in corner.split(", ") if remark]
 
 
 def percent(share: float) -> str:

@@ -45,9 +45,10 @@ class Markup(str):
     latex: str
 
 
-def markup(text: Any, latex: str | None = None) -> Markup:
-    """Plain text, escaped for both; or with a LaTeX form of its own."""
-    escaped = Markup(html.escape(str(text), quote=False))
+def markup(text: Any, latex: str | None = None, tag: str = "") -> Markup:
+    """Plain text, escaped for both; or with a LaTeX form of its own, and inside an HTML tag."""
+    inner = html.escape(str(text), quote=False)
+    escaped = Markup(f"<{tag}>{inner}</{tag}>" if tag else inner)
     escaped.latex = latex_text(str(text)) if latex is None else latex
     return escaped
 

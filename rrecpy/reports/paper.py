@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _MOST_COLUMNS, _MOST_COLUMNS_WITH_SPREAD = 6, 4
 # The levels that may go down the side instead. The last is for groups that differ between data sets.
 _SIDES = ((), ("dataset",), ("dataset", "metric"), ("dataset", "group"))
-# For the best and the second-best value: the CSS, and the LaTeX command.
-_EMPHASIS = {1: (": ".join(BOLD), r"\textbf"), 2: (": ".join(UNDERLINED), r"\underline")}
+# For the best and the second-best value: the CSS, the LaTeX command, and a tag for where a notebook drops the CSS.
+_EMPHASIS = {1: (": ".join(BOLD), r"\textbf", "strong"), 2: (": ".join(UNDERLINED), r"\underline", "u")}
 _TESTS = {"t": "paired t test", "permutation": "paired permutation test"}
 _LEVELS = {"dataset": "data set"}
 
@@ -129,7 +129,7 @@ def _entry(row: dict[Any, Any], place: Any, decimals: int, threshold: float) -> 
     if np.isnan(row["mean"]):
         return markup("-"), ""
     text = f"{row['mean']:.{decimals}f}"
-    css, command = _EMPHASIS.get(place, ("", ""))
+    css, command, tag = _EMPHASIS.get(place, ("", "", ""))
     latex = text.replace("-", "$-$")
     latex = f"{command}{{{latex}}}" if command else latex
     if row["p_value"] < threshold:
@@ -138,7 +138,7 @@ def _entry(row: dict[Any, Any], place: Any, decimals: int, threshold: float) -> 
     notes += [f"({percent(row['fallback'])})"] if row["fallback"] > 0 else []
     if notes:
         text, latex = " ".join([text, *notes]), latex + rf" {{\scriptsize {latex_text(' '.join(notes))}}}"
-    return markup(text, latex), css
+    return markup(text, latex, tag), css
 
 
 def _caption(table: pd.DataFrame) -> str:

@@ -66,17 +66,13 @@ class Fold:
         else:
             return listable
         pairs = self._joined(others, self.test.rows)
-        return listable._replace(pairs=pairs.where(listable.holds(pairs.spread(self._users), pairs.indices)))
+        return listable._replace(pairs=pairs.where(listable.allows(pairs)))
 
     def moved(self, rows: Rows) -> tuple[Rows, Array]:
         """Rows on the axes of the whole data, on those of `test`; and where each entry came from."""
         if self.places is None:
             return rows, np.arange(len(rows.indices))
         return rows.moved(*self.places, len(self.test.users))
-
-    @property
-    def _users(self) -> Array:
-        return np.arange(len(self.test.users))
 
     def _ever_rated(self) -> Rows:
         rated = self.moved(self.whole.rows)[0]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from rrecpy.data.joins import entries_in
 from rrecpy.data.rows import Rows, from_scipy, make_rows
 from rrecpy.runtime.values import Array
 
@@ -52,12 +53,11 @@ class Listable(NamedTuple):
     items: Array
     pairs: Rows | None = None
 
-    def holds(self, users: Array, items: Array) -> Array:
-        """Whether each pair may be listed."""
+    def allows(self, rows: Rows, users: Array | None = None) -> Array:
+        """Whether each entry may be listed, where row n is that of ``users[n]``, by default n."""
         if self.pairs is not None:
-            return self.pairs.find(users, items) >= 0
-        is_hidden = self.hidden.find(np.where(users < len(self.hidden.indptr) - 1, users, -1), items) >= 0
-        return np.append(self.items, False)[np.minimum(items, len(self.items))] & ~is_hidden
+            return entries_in(self.pairs, rows, users) >= 0
+        return np.append(self.items, False).take(rows.indices, mode="clip") & (entries_in(self.hidden, rows, users) < 0)
 
     def counts(self, users: Array) -> Array:
         """How many items may be listed for each user."""
@@ -73,7 +73,7 @@ class Listable(NamedTuple):
         items = np.flatnonzero(self.items)
         size = len(users) * len(items)
         rows = make_rows(np.arange(len(users) + 1) * len(items), np.tile(items, len(users)), np.ones(size))
-        return rows.where(self.holds(rows.spread(users), rows.indices))
+        return rows.where(self.allows(rows, users))
 
 
 def no_rows(count: int = 0) -> Rows:

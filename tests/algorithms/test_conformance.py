@@ -125,14 +125,13 @@ def test_lists_are_the_best_that_the_protocol_allows(name, protocol):
     e = PROTOCOLS[protocol]
     fold = e.fold(1)
     listed = lists(e, name).query("fold == 1")
-    users, items = fold.test.users.get_indexer(listed["user"]), fold.test.items.get_indexer(listed["item"])
-    assert len(listed) > 50 and fold.listable.holds(users, items).all()
+    rows = fold.listable.of(np.arange(len(fold.test.users)))
+    listable = pd.MultiIndex.from_arrays([rows.spread(fold.test.users.to_numpy()), fold.test.items[rows.indices]])
+    assert len(listed) > 50 and pd.MultiIndex.from_frame(listed[["user", "item"]]).isin(listable).all()
     everything = rr.with_protocol(e, seen=True, cold_users=e.protocol.cold_users)
     if name != "noisy_item_mean":
         full = rr.eval_rec(everything, quick(name), positive_threshold=1, top_n=60, by="list").query("fold == 1")
-        allowed = full[
-            fold.listable.holds(fold.test.users.get_indexer(full["user"]), fold.test.items.get_indexer(full["item"]))
-        ]
+        allowed = full[pd.MultiIndex.from_frame(full[["user", "item"]]).isin(listable)]
         np.testing.assert_allclose(
             listed["score"], allowed.groupby("user", sort=False).head(5)["score"], atol=1e-4, rtol=1e-4
         )

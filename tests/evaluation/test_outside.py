@@ -49,7 +49,7 @@ def test_a_missing_list_scores_0_and_what_cannot_be_listed_is_counted():
     e = rr.given_split(table(("a", "x"), ("b", "x"), ("c", "y"), ("c", "z")), table(("a", "y"), ("b", "y")))
     lists = pd.DataFrame({"user": ["a", "a", "a", "nobody"], "item": ["x", "?", "y", "y"], "rank": [1, 2, 3, 1]})
     with pytest.warns(UserWarning) as caught:
-        assert rr.eval_rec(e, lists, top_n=1, by="user")["nDCG"].tolist() == [1, 0]
+        assert rr.eval_rec(e, lists, top_n=2, by="user", metrics="MRR")["MRR"].tolist() == [0.5, 0]
     assert [str(each.message).split(",")[0].split(" (")[0] for each in caught] == [
         "1 rows of the table have an unknown user",
         "1 rows of the table have an unknown item",

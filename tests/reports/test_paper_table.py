@@ -26,7 +26,11 @@ def html_cells(styler):
     for selectors, rule in re.findall(r"([^{}]*)\{([^}]*)\}", page.partition("</style>")[0]):
         mark = "B" * ("font-weight: bold" in rule) + "U" * ("underline" in rule)
         marks |= dict.fromkeys(re.findall(r"#(\w+)", selectors), mark)
-    return [marks.get(name, "") + text for name, text in re.findall(r'<td id="(\w+)"[^>]*>(.*?)</td>', page)]
+    found = re.findall(r'<td id="(\w+)"[^>]*>(?:<(strong|u)>)?(.*?)(?:</\2>)?</td>', page)
+    assert [marks.get(name, "") for name, _, _ in found] == [
+        {"strong": "B", "u": "U", "": ""}[tag] for _, tag, _ in found
+    ]
+    return [marks.get(name, "") + text for name, _, text in found]
 
 
 def latex_cells(styler):
@@ -165,7 +169,7 @@ def test_data_sets_with_their_own_activity_groups_leave_no_gaps():
     assert styler.data.shape == (len(table) // 2, 2)
     for (dataset, metric, group, algorithm), row in table.iterrows():
         cell = styler.data.at[(dataset, group, algorithm), metric]
-        assert re.fullmatch(rf"{row['mean']:.4f}\*? ±{row['spread']:.4f}", cell)
+        assert re.search(rf"{row['mean']:.4f}\*? ±{row['spread']:.4f}", cell)
     assert styler.to_latex().count("hline") == 2 + len(table) // 4
 
 
