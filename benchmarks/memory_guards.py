@@ -32,7 +32,8 @@ def ratings(users, items):
     columns = np.concatenate([rng.permutation(size) % items, np.arange(items), np.zeros(users, int)])
     matrix = scipy.sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(users, items))
     matrix.data = rng.integers(1, 6, matrix.nnz).astype(float)
-    return rr.define_data(matrix.tocoo())
+    table = rr.define_data(matrix.tocoo()).to_frame()
+    return rr.define_data(table.assign(timestamp=10**9 + rng.permutation(len(table))))
 
 
 def training(name, binary=False, **options):
@@ -51,23 +52,39 @@ def using(use, name, **options):
     return job
 
 
+def evaluating(use):
+    def job(data):
+        e = rr.holdout(data, 0.3, seed=1)
+        return lambda: use(e)
+
+    return job
+
+
 FACTORS = {"k": 256, "steps": 2}
 JOBS = {
     **{name: training(name, **FACTORS) for name in ("funksvd", "svdpp", "nmf", "als", "wals", "bpr")},
     "lenskit_funksvd": training("lenskit_funksvd", **FACTORS),
-    "bayesian_mf": training("bayesian_mf", k=32, steps=30),
-    "puresvd": training("puresvd", k=128),
+    "bayesian_mf": training("bayesian_mf", k=64, steps=20),
+    "puresvd": training("puresvd", k=256),
+    "graph_filter": training("graph_filter", k=256, order=2),
+    "next_net": training("next_net", k=128, steps=1),
+    "next_item": training("next_item"),
     "rrecsys funksvd": training("funksvd", convention="rrecsys", **FACTORS),
     "rrecsys wals": training("wals", binary=True, convention="rrecsys", scheme="uni", k=128, steps=1),
     "ease": training("ease"),
-    "slim": training("slim", neigh=20),
+    "slim": training("slim", neigh=200, steps=1),
     "rp3beta": training("rp3beta", neigh=1000),
     "rrecsys ibknn": training("ibknn", convention="rrecsys", neigh=1000),
     "ibknn lists": using(lambda model: rr.recommend(model, users=[1], n_jobs=1), "ibknn", neigh=1000),
     "slope_one lists": using(lambda model: rr.recommend(model, users=[1], n_jobs=1), "slope_one"),
     "predict": using(lambda model: rr.predict(model, n_jobs=1), "persmean"),
     "recommend": using(lambda model: rr.recommend(model, 300, n_jobs=1), "popular"),
-    "sample_ratings": lambda data: lambda: rr.sample_ratings(*data.shape, data.shape[0] * data.shape[1] // 20),
+    "eval_rec": evaluating(lambda e: rr.eval_rec(e, "popular", top_n=300, positive_threshold=1, n_jobs=1)),
+    "negatives": evaluating(
+        lambda e: rr.eval_rec(rr.with_protocol(e, negatives=300), "popular", positive_threshold=1, n_jobs=1)
+    ),
+    "blend": training(rr.blend(["popular", "random"], metric="nDCG@30")),
+    "sample_ratings": lambda data: lambda: rr.sample_ratings(*data.shape, data.shape[0] * data.shape[1] // 3),
 }
 
 
@@ -102,10 +119,10 @@ def main():
         cells = []
         for shape in SHAPES.values():
             estimate, peak = measure(name, [int(size * arguments.scale) for size in shape])
-            is_off = bool(estimate) and not 1 / TOLERANCE <= estimate / peak <= TOLERANCE
+            is_off = estimate > 1e5 and not 1 / TOLERANCE <= estimate / peak <= TOLERANCE
             misses += is_off
             cell = f"{estimate / 1e6:.0f} / {peak / 1e6:.0f} = {estimate / peak:.2f}{'!' if is_off else ' '}"
-            cells.append(cell if estimate else f"no guard / {peak / 1e6:.0f} ")
+            cells.append(cell if estimate > 1e5 else f"no guard / {peak / 1e6:.0f} ")
         print(f"{name:22}", *(f"{cell:>26}" for cell in cells), flush=True)
     return bool(misses)
 

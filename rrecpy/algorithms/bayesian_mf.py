@@ -78,7 +78,7 @@ def bayesian_mf(
     Rendle, Zhang and Koren 2019. On the difficulty of evaluating baselines.
     """
     calendar = _Calendar(train) if time else None
-    require_factor_memory(sum(train.shape), k * min(steps, _MOST_RUNS))
+    require_factor_memory(sum(train.shape), k * min(steps, _MOST_RUNS), 10)
     scale, burn_in = standardise(train), int(steps * _BURN_IN)
     rows, item_counts = _without_cold(scale.rows, train), train.item_counts[train.item_counts > 0]
     chain = Chain(rows, item_counts, k, implicit, calendar.effects if calendar else [], rng)

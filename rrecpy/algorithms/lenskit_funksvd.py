@@ -96,7 +96,7 @@ def lenskit_funksvd(
     Funk 2006. Netflix update: try this at home.
     Ekstrand, Ludwig, Konstan and Riedl 2011. Rethinking the recommender research ecosystem.
     """
-    require_factor_memory(sum(train.shape), k)
+    require_factor_memory(sum(train.shape), k, 8.5)
     baseline = fit_biases(train, item_means(train, damping), damping)
     strata = shuffled(train, train.rows, rng, np.float64) if shuffle else in_given_order(train, float)
     estimates = baseline.pairs(strata.users, strata.items)

@@ -62,7 +62,7 @@ def slim(
     Ning and Karypis (2011). SLIM: sparse linear methods for top-N recommender systems. ICDM.
     """
     items, interactions = len(train.items), train.rows.pattern()
-    gram = _empty_gram(train)
+    gram = _empty_gram(train, neigh)
     sides, inverse_norms = (train.columns.pattern(), interactions), np.maximum(train.item_counts, 1) ** -0.5
 
     def count(rows: Array, selection: Selection) -> None:
@@ -83,12 +83,12 @@ def slim(
     return SparseLinearScorer(items, interactions, by_source)
 
 
-def _empty_gram(train: Ratings) -> Array:
+def _empty_gram(train: Ratings, neigh: int) -> Array:
     """Room for how many users have both of two items. Reading it takes most of the time, so it is narrow."""
     items = len(train.items)
     dtype = np.promote_types(np.min_scalar_type(train.item_counts.max()), np.uint16)
     require_memory(
-        float(items) * items * dtype.itemsize,
+        float(items) * (items * dtype.itemsize + 36 * min(neigh, items)) + 28 * train.size,
         f"A dense {items:,} x {items:,} item matrix",
         "Use rp3beta, ibknn or wals, or keep only the commoner items: d[:, rr.col_ratings(d) >= 20].",
     )

@@ -10,7 +10,7 @@ from rrecpy.algorithms.extent import extent_of
 from rrecpy.algorithms.parameters import Count, NonNegative, Positive, Range
 from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.solvers.least_squares import Side, alternate, exact_iterations, make_side, solve
-from rrecpy.algorithms.solvers.steps import iterate, random_factors
+from rrecpy.algorithms.solvers.steps import iterate, random_factors, require_factor_memory
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.simd import padded_copy, padded_zeros
@@ -159,6 +159,7 @@ def wals(
     lacking = active_users - train.item_counts
     item_weights = delta * by_item * lacking / (lacking[train.item_counts > 0].mean() or 1)
 
+    require_factor_memory(sum(train.shape), k, 8.5)
     start = random_factors(rng, train.item_counts, k, 0.1)
     missing = _user_weights(train, *weights)
     users = weighing.side(rows, padded_zeros(len(train.users), k), k, missing, reg_coef, active_items)

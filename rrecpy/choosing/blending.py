@@ -169,7 +169,7 @@ def _contenders(blended: BlendedRanking, fitted: Fitted, request: Request) -> tu
     users = fitted.users[fold.activity[fitted.users] > 0]
     depth = None if listable.pairs is not None or request.needs("scores") else _DEPTH * max(request.longest, 10)
     size = listable.counts(users).sum() if depth is None else len(users) * min(width, depth * len(blended.members))
-    require_memory(size * (60.0 + 8 * len(blended.members)), f"Blending on {size:,} scores", "Use a metric of lists.")
+    require_memory(size * (24.0 + 8 * len(blended.members)), f"Blending on {size:,} scores", "Use a metric of lists.")
 
     def best(block: Array, some: Array) -> scipy.sparse.csr_array:
         lists: Lists = empty_lists(some, depth or width, width)

@@ -82,7 +82,7 @@ def list_table(lists: Lists, users: pd.Index, items: pd.Index) -> pd.DataFrame:
     """user, rank, item and score, for each filled place."""
     rows, places = np.nonzero(lists.items >= 0)
     columns = users[rows], places + 1, items[lists.items[rows, places]], lists.scores[rows, places]
-    return pd.DataFrame(dict(zip(("user", "rank", "item", "score"), columns, strict=True)))
+    return pd.DataFrame(dict(zip(("user", "rank", "item", "score"), columns, strict=True)), copy=False)
 
 
 def fill_lists(block: Array, seen: Rows, tie_ranks: Array, lists: Lists) -> None:

@@ -28,7 +28,8 @@ def draws(name: str, shape: tuple[int, int], params: Mapping[str, Any]) -> int:
     """How many uniform numbers one training takes from R's stream."""
     if name not in ("funksvd", "wals"):
         return 0
-    require_factor_memory(sum(shape), params["k"])
+    rows, each = (sum(shape), 21) if name == "funksvd" else (max(shape) + shape[1], 16)
+    require_factor_memory(rows, params["k"], each)
     return sum(shape) * (params["k"] + params["biases"]) if name == "funksvd" else 2 * shape[1] * params["k"]
 
 

@@ -34,7 +34,7 @@ def right_vectors(train: Ratings, k: int, power: float = 0) -> Array:
     `train`: so the trials of a search share them, and no result depends on which trial came first.
     """
     count = min(max(STRIP, 1 << (k - 1).bit_length()), -(-k // 256) * 256)
-    require_factor_memory(sum(train.shape), min(count, *train.shape))
+    require_factor_memory(sum(train.shape) + min(train.shape), min(count, *train.shape), 7)
     kept = train.derived(("right vectors", count, power), lambda: frozen(_right_vectors(train, count, power)))
     vectors = padded_zeros(len(kept), k)
     vectors[:, : min(k, kept.shape[1])] = kept[:, :k]

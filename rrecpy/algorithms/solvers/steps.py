@@ -40,9 +40,9 @@ def iterate(
     return np.array(losses)
 
 
-def require_factor_memory(rows: int, k: int) -> None:
-    """Refuse factors that cannot fit, with the working copies and the k x k matrices that go with them."""
-    require_memory(24.0 * k * (rows + k), f"A model of {rows:,} x {k:,} factors", "Lower k.")
+def require_factor_memory(rows: int, k: int, each: float) -> None:
+    """Refuse factors that cannot fit. `each` is the bytes of one with its working copies, as measured at the peak."""
+    require_memory(float(each) * k * (rows + k), f"A model of {rows:,} x {k:,} factors", "Lower k.")
 
 
 def random_factors(rng: np.random.Generator, counts: Array, k: int, spread: float, spare: int = 0) -> Array:
@@ -50,7 +50,7 @@ def random_factors(rng: np.random.Generator, counts: Array, k: int, spread: floa
 
     Rows with a count of 0 stay 0 and draw nothing, so that cold users and items do not affect the others.
     """
-    require_factor_memory(len(counts), k)
+    require_factor_memory(len(counts), k, 19)
     factors = padded_zeros(len(counts), k + spare)
     uniform = rng.random((np.count_nonzero(counts), k), np.float32)
     factors[counts > 0, :k] = (uniform - 0.5) * (spread * math.sqrt(12))

@@ -1,0 +1,16 @@
+"""The guards' estimates against measured peaks. benchmarks/memory_guards.py has more of them, on larger data."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "memory_guards.py"))
+QUICK = ["funksvd", "svdpp", "bpr", "lenskit_funksvd", "rrecsys funksvd", "slim", "rp3beta", "recommend", "negatives"]
+
+
+@pytest.mark.parametrize("shape", BENCHMARK["SHAPES"])
+@pytest.mark.parametrize("name", QUICK)
+def test_an_estimate_is_near_the_peak(name, shape):
+    estimate, peak = BENCHMARK["measure"](name, [size // 2 for size in BENCHMARK["SHAPES"][shape]])
+    assert 1 / 1.3 <= estimate / peak <= 1.3
