@@ -102,7 +102,7 @@ def next_net(
         raise ValueError(f"scale cannot be above {_MOST_SCALE}, not {scale:g}. Useful values are from 5 to 20.")
     require_memory(  # A batch's working arrays come to about 42,000 rows.
         20.0 * sum(map(math.prod, net.shapes(items, k)))
-        + 4 * padded(k) * (sum(train.shape) + 42_000)
+        + 4 * padded(k) * max(sum(train.shape), 42_000)
         + 56 * len(sequences.items),
         f"A network with k={k:,} for {items:,} items",
         "Lower k.",

@@ -47,7 +47,7 @@ def sample_ratings(users: int = 600, items: int = 800, ratings: int | None = Non
     size = max(1, min(50 * users, users * items // 4)) if ratings is None else whole_number("ratings", ratings)
     if size > users * items:
         raise ValueError(f"{users:,} users x {items:,} items cannot hold {size:,} ratings. Ask for fewer.")
-    require_memory(30 * size + 200 * (users + items), f"A sample of {size:,} ratings", "Ask for fewer.")
+    require_memory(21 * size + 200 * (users + items) + 2e7, f"A sample of {size:,} ratings", "Ask for fewer.")
     rng = np.random.default_rng(whole_number("seed", seed, 0))
 
     indptr = np.concatenate([[0], np.cumsum(_activity(rng, users, items, size))])
