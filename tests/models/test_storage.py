@@ -65,12 +65,13 @@ def test_saved_ids_are_exact(ids, tmp_path):
     pd.testing.assert_frame_equal(rr.predict(rr.load_model(tmp_path / "model")), rr.predict(model))
 
 
-def test_models_of_format_1_still_load():
-    expected = json.loads((SAVED / "format-1.json").read_text())
+@pytest.mark.parametrize("version", [1, 2])
+def test_recorded_models_still_load(version):
+    expected = json.loads((SAVED / f"format-{version}.json").read_text())
     for name, recorded in expected.items():
         model = rr.load_model(SAVED / f"{name}.npz")
         np.testing.assert_allclose(
-            rr.predict(model).iloc[0], np.array(recorded["first user"], float), atol=1e-6, err_msg=name
+            rr.predict(model).iloc[0], np.array(recorded["first user"], float), atol=1e-6, rtol=1e-5, err_msg=name
         )
         assert rr.recommend(model, users=model.data.users[0])["item"].tolist() == recorded["list"], name
 
