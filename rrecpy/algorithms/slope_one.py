@@ -122,8 +122,8 @@ class SlopeOne(CoreScorer):
         size = self.n_items
         if (table := self.kept.get(size)) is None:
             require_memory(16.0 * size * size, f"Slope One's table of {size:,} items", "Rank with ibknn.")
-            empty = _Table(*(padded_zeros(size, size, np.float64) for _ in range(2)), is_filled=np.zeros(size, bool))
-            table = self.kept.setdefault(size, empty)
+            shared, gaps = padded_zeros(size, size, np.float64), padded_zeros(size, size, np.float64)
+            table = self.kept.setdefault(size, _Table(shared, gaps, np.zeros(size, bool)))
         needed = np.zeros(size, bool)
         needed[self.profiles.rows.to_scipy(size)[users].indices] = True
         # Threads go in different orders. Two that do fill one row write the same numbers.

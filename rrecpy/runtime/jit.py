@@ -33,7 +33,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls."""
     compiled = _Compiled(function, targetoptions=dict(_OPTIONS))
     if function.__module__ in SOURCES and not function.__closure__:  # Else the source does not say what it is.
-        compiled._cache = KernelCache(function)
+        compiled._cache = KernelCache(function)  # type: ignore[attr-defined]
     return compiled
 
 

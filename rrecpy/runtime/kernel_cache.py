@@ -78,7 +78,8 @@ def _described(kind: Any) -> Any:
     """An argument's type. Numba's name for a named tuple leaves out its module and its fields."""
     if isinstance(kind, numba.types.BaseTuple):
         origin = getattr(kind, "instance_class", tuple)
-        return str(kind), origin.__module__, getattr(kind, "fields", ()), [_described(each) for each in kind]
+        members = [_described(each) for each in kind]  # type: ignore[attr-defined]
+        return str(kind), origin.__module__, getattr(kind, "fields", ()), members
     return str(kind)
 
 

@@ -25,6 +25,8 @@ MODELS |= {f"rrecsys {name}": (TALL, name, {"convention": "rrecsys"}) for name i
 MODELS |= {
     "rrecsys wals": (rr.define_data(TALL, binary=True), "wals", {"convention": "rrecsys", "scheme": "uni"}),
     "timed bayesian_mf": (TALL, quick("bayesian_mf"), {"implicit": True, "time": True}),
+    "wide graph_filter": (WIDE, "graph_filter", {}),
+    "bayesian_mf with time": (TALL, quick("bayesian_mf"), {"time": True}),
     "wide ease": (WIDE, "ease", {}),
     "blended ratings": (TALL, rr.blend(["bias", "slope_one"], metric="RMSE"), {}),
     "blended ranking": (TALL, rr.blend(["ease", "rp3beta"], metric="nDCG@5"), {}),
