@@ -82,7 +82,7 @@ def alternate(users: Side, items: Side, iterations: int, *, afresh: bool = False
             own.factors[:] = 0
         with portion(0.5):
             objective = solve(own, other, iterations, turning=turning)
-    penalty = users.penalties @ np.einsum("ij,ij,j->i", users.factors, users.factors, users.penalty_shape)
+    penalty = users.penalties @ (np.square(users.factors) @ users.penalty_shape)
     return (objective + float(penalty)) / len(users.rows.values)
 
 
