@@ -94,6 +94,13 @@ def fixed(kind: str, name: str, published: str, source: str, **params: Any) -> R
 def gowalla_rows() -> list[Row]:
     best = "0.1941 / 0.1617", "ChebyCF / NESCL"
     chebyshev = {"order": 8, "flatness": 1.5, "k": 512, "weight": 0.2, "beta": 0.4}
+    # The first three's settings come from a grid on a fifth of the training set. The blend fits only its weights.
+    members = [
+        rr.algorithm("graph_filter", k=512, flatness=1.5, beta=0.3, weight=0.2),
+        rr.algorithm("wals", k=512, delta=0.03, reg_coef=2),
+        rr.algorithm("rp3beta", neigh=1000, power=0.6, beta=0.3),
+        rr.algorithm("bpr", k=256, steps=200),
+    ]
     return [
         fixed(PUBLISHED, "ease", "0.1765 / 0.1467", "EASE, in BARS", reg_coef=80),
         fixed(PUBLISHED, "graph_filter", "0.1941 / 0.1616", "ChebyCF's repository", **chebyshev),
@@ -101,6 +108,7 @@ def gowalla_rows() -> list[Row]:
         fixed(DEFAULT, "bpr", "0.1627 / 0.1378", "MF-BPR, in BARS"),
         fixed(DEFAULT, "rp3beta", "0.183 / 0.152", "RP3beta, in IntentAwareRS"),
         fixed(DEFAULT, "graph_filter", *best),
+        Row(TUNED, "blend of graph_filter, wals, rp3beta and bpr", rr.blend(members, metric="recall@20"), *best),
     ]
 
 
