@@ -1,6 +1,8 @@
 """Milliseconds for every public function and both commands, on 30,000 and on a million synthetic ratings.
 
-python benchmarks/breadth.py
+python benchmarks/breadth.py [--large]
+
+With --large, only the protocols and reports, on ten million.
 """
 
 import subprocess
@@ -74,12 +76,48 @@ def model_calls(d: rr.Ratings, folder: Path) -> Calls:
             f"predict {name}, matrix": partial(rr.predict, model),
             f"recommend {name}": partial(rr.recommend, model, 10),
             f"recommend {name}, new user": partial(rr.recommend, model, 10, history={1: 5, 2: 3}),
+            f"neighbours {name}": partial(getattr, model, "neighbours"),
             f"save_model {name}": partial(rr.save_model, model, file),
             f"load_model {name}": partial(rr.load_model, file),
         }
     return calls | {
         "recommend_hpr ibknn": partial(rr.recommend_hpr, model),
         "recommend_mf ibknn": partial(rr.recommend_mf, model, positive_threshold=4),
+    }
+
+
+def protocol_calls(d: rr.Ratings, folder: Path) -> Calls:
+    """Each protocol and report, on one holdout."""
+    e, last, frame = rr.holdout(d, seed=1), rr.holdout(d, 1, order="time", seed=1), d.to_frame()
+    sampled, genres = rr.with_protocol(last, negatives=99), pd.Series(d.items % 19, d.items)
+    offered = pd.read_parquet(rr.export_folds(sampled, folder, format="parquet").at[1, "candidates"])
+    log = rr.define_data(pd.concat([frame, frame[::3].eval("timestamp = timestamp + 10_000_000")]))
+    lists, ratings = rr.eval_rec(e, "popular", by="list", **LISTS), rr.eval_pred(e, "bias", by="rating")
+    result = rr.train_test(e, ["bias", "item_average"], **LISTS)
+
+    def popular(e: rr.EvalModel, **options: Any) -> Callable[[], Any]:
+        return partial(rr.eval_rec, e, "popular", **LISTS, **options)
+
+    return {
+        "k_core": partial(rr.k_core, d, 20),
+        "holdout, 5 repeats": partial(rr.holdout, d, repeats=5),
+        "eval_rec, one holdout": popular(e),
+        "eval_rec, 99 negatives": popular(sampled),
+        "get_auc, 99 negatives": partial(rr.get_auc, sampled, "popular", positive_threshold=4),
+        "with_protocol, 100 candidates each": partial(rr.with_protocol, last, candidates=offered),
+        "eval_rec, 100 candidate items": popular(rr.with_protocol(e, candidates=d.items[:100])),
+        "eval_rec, five folds of new users": popular(rr.crossfold(d, retain=5, new_users=True)),
+        "eval_rec, a log split by time": popular(rr.time_split(log, "2022-01-01")),
+        "eval_rec, groups": popular(e, groups="activity"),
+        "eval_rec, graded and tail": popular(e, metrics=["nDCG_graded", "tail_recall", "novelty"]),
+        "eval_rec, diversity and calibration": popular(e, metrics=[rr.diversity(genres), rr.calibration(genres)]),
+        "eval_rec, a table": partial(rr.eval_rec, e, lists, **LISTS),
+        "eval_pred, a table": partial(rr.eval_pred, e, ratings),
+        "export_folds": partial(rr.export_folds, e, folder),
+        "blend of two rankers": partial(rr.eval_rec, e, rr.blend(["popular", "bias"], metric="nDCG"), **LISTS),
+        "blend of two predictors": partial(rr.eval_pred, e, rr.blend(["persmean", "bias"], metric="RMSE")),
+        "compare, a finished experiment": partial(rr.compare, result),
+        "paper_table": lambda table=rr.compare(result): rr.paper_table(table).to_latex(),  # noqa: B008
     }
 
 
@@ -97,11 +135,17 @@ def main() -> None:
     matplotlib.use("agg")
     matplotlib.rcParams["figure.max_open_warning"] = 0
     times = {}
-    for d in (rr.sample_ratings(), rr.sample_ratings(6000, 3700, 1_000_000)):
+    is_large = "--large" in sys.argv
+    for shape in [(60_000, 12_000, 10_000_000)] if is_large else [(600, 800, 30_000), (6000, 3700, 1_000_000)]:
+        d = rr.sample_ratings(*shape)
         with tempfile.TemporaryDirectory() as name:
             folder, file = Path(name), Path(name, "ratings.csv")
-            d.to_frame().to_csv(file, index=False)
-            calls = data_calls(d, file) | evaluation_calls(d, folder) | model_calls(d, folder) | command_calls(file)
+            calls = protocol_calls(d, folder)
+            if not is_large:
+                d.to_frame().to_csv(file, index=False)
+                calls |= (
+                    data_calls(d, file) | evaluation_calls(d, folder) | model_calls(d, folder) | command_calls(file)
+                )
             times[f"{d.size:,}"] = {
                 name: 1000 * min(timeit.repeat(call, number=1, repeat=2)) for name, call in calls.items()
             }
