@@ -152,7 +152,7 @@ def register_algorithm(
     ...     return lambda users: np.tile(scores, (len(users), 1))
     >>> e = rr.eval_model(rr.sample_ratings(), seed=1)
     >>> rr.eval_rec(e, "niche", ideal=50, positive_threshold=4).shape
-    (6, 13)
+    (6, 14)
     """
     if not isinstance(name, str) or not plain(name):
         raise TypeError('register_algorithm needs a name: write @register_algorithm("my_name", task="rating").')
