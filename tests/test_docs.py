@@ -58,7 +58,10 @@ def test_the_readme_shows_what_its_calls_give(shared, tmp_path, monkeypatch):
 def test_the_manual_has_each_algorithms_defaults(name):
     lines = (ROOT / "docs/algorithms.md").read_text(encoding="utf-8").replace('"', "'").splitlines()
     rows = {
-        each: line for line in lines[::-1] if line.startswith("| `") for each in re.findall(r"`(\w+)`", line.split("|")[1])
+        each: line
+        for line in lines[::-1]
+        if line.startswith("| `")
+        for each in re.findall(r"`(\w+)`", line.split("|")[1])
     }
     row = rows["ibknn" if name == "ubknn" else name]
     shared_by_all = {"tolerance": 0, "min_steps": 1, "min_rating": None}.items()

@@ -36,7 +36,9 @@ _DEPTH = 5
 
 
 @naming_mistakes
-def blend(algorithms: Sequence[Any] | Mapping[str, Any], *, metric: Any) -> Algorithm:
+def blend(
+    algorithms: Sequence[Any] | Mapping[str, Any], *, metric: Any, split: Callable[[Ratings], Any] | None = None
+) -> Algorithm:
     """Make an algorithm whose score is a weighted sum of the others', with weights fitted as `tune` would.
 
     Each time it is trained, it splits its training set as the data were split, trains the members there, and picks
@@ -52,6 +54,8 @@ def blend(algorithms: Sequence[Any] | Mapping[str, Any], *, metric: Any) -> Algo
         Two or more names, or results of `algorithm` or `tune`. A dict's keys label the weights.
     metric : str or function
         As in `tune`.
+    split : function, optional
+        As in `tune`, but only its first fold is used. Tuned members without their own use it too.
 
     Returns
     -------
@@ -73,6 +77,8 @@ def blend(algorithms: Sequence[Any] | Mapping[str, Any], *, metric: Any) -> Algo
     if not pd.api.types.is_list_like(given) or len(members := tuple(configure(each, {}) for each in given)) < 2:
         raise ValueError('blend needs a list of two or more algorithms, such as ["ease", "wals"].')
     metric = directed(one_metric(metric))
+    if split is not None and not callable(split):
+        raise TypeError("split must be a function such as lambda train: rr.holdout(train, 1, seed=1).")
     if "model" in metric.needs or {"predictions", "lists"} <= set(metric.needs):
         raise ValueError(
             f"blend measures either predictions or lists, and {metric.name} needs more. Use another metric."
@@ -84,7 +90,9 @@ def blend(algorithms: Sequence[Any] | Mapping[str, Any], *, metric: Any) -> Algo
         )
     labels = made_distinct(pd.Index(map(str, algorithms if isinstance(algorithms, Mapping) else members)))
     name, parallel = f"blend({', '.join(labels)})", all(each.spec.parallel for each in members)
-    return Algorithm(Spec(name, task, Blend(metric, (), members, tuple(labels)), parallel=parallel, parts=members))
+    return Algorithm(
+        Spec(name, task, Blend(metric, (), members, tuple(labels), split), parallel=parallel, parts=members)
+    )
 
 
 @dataclass(frozen=True)
@@ -93,10 +101,12 @@ class Blend(Goal):
 
     members: tuple[Algorithm, ...]
     labels: tuple[str, ...]
+    split: Callable[[Ratings], Any] | None
 
     def __call__(self, train: Ratings, rng: np.random.Generator) -> CoreScorer:
         seed = int(rng.integers(2**31))
-        validation = Validation.of(train, seed)
+        validation = Validation.of(train, seed, split=self.split)
+        validation = replace(validation, folds=validation.folds[:1])
         request = self.request(validation.e)
         # The weights change nothing for cold users, and a table of blended scores has only one order.
         plain = request._replace(ranking=request.ranking._replace(top_n_gen=None))

@@ -122,7 +122,13 @@ def _entry(key: str, label: str, table: Any, context: _Context) -> list[Any]:
             members = {
                 f"{name}{each!r}" if len(grid) > 1 else name: each for name, grid in members.items() for each in grid
             }
-        return [blend(members, metric=_metric(arguments["metric"], context.functions))]
+        return [
+            blend(
+                members,
+                metric=_metric(arguments["metric"], context.functions),
+                **_split(f"{key}.blend", arguments, context),
+            )
+        ]
 
 
 def _grid(key: str, label: str, table: Any, context: _Context) -> list[Algorithm]:
@@ -149,11 +155,16 @@ def _search(key: str, table: Any, context: _Context) -> dict[str, Any]:
         if isinstance(values, dict):
             search["grid"][name] = Range(**arguments_of(f"{key}.grid.{name}", values, Range))
     search["metric"] = _metric(search["metric"], context.functions)
-    if "split" in search:
-        require_known(f"{key}.split", typed(f"{key}.split", search["split"], dict), [*SPLITS][:-1])
-        if len(search["split"]) != 1:
-            raise ValueError(f"{key}.split must name one split, as in {{ holdout = {{ size = 1 }} }}.")
-        ((name, given),) = search["split"].items()
-        given = arguments_of(f"{key}.split.{name}", given, SPLITS[name], skip=1)
-        search["split"] = partial(SPLITS[name], **{"seed": context.seed} | given)
-    return search
+    return search | _split(key, search, context)
+
+
+def _split(key: str, arguments: dict[str, Any], context: _Context) -> dict[str, Any]:
+    """The `split` argument of `tune` or `blend`, if there is one."""
+    if "split" not in arguments:
+        return {}
+    require_known(f"{key}.split", typed(f"{key}.split", arguments["split"], dict), [*SPLITS][:-1])
+    if len(arguments["split"]) != 1:
+        raise ValueError(f"{key}.split must name one split, as in {{ holdout = {{ size = 1 }} }}.")
+    ((name, given),) = arguments["split"].items()
+    given = arguments_of(f"{key}.split.{name}", given, SPLITS[name], skip=1)
+    return {"split": partial(SPLITS[name], **{"seed": context.seed} | given)}

@@ -105,3 +105,11 @@ def test_users_whom_no_member_knows_get_the_popular_list():
         for each in (rr.blend(members, metric="nDCG"), members[0])
     )
     assert blended["fallback"].equals(alone["fallback"]) and alone["fallback"].gt(0.1).all()
+
+
+def test_a_split_of_your_own_gives_the_weights():
+    inner = rr.holdout(rr.k_core(DATA, 20), seed=1)
+    trials = rr.rrecsys(DATA, rr.blend(["ease", "popular"], metric="nDCG@5", split=lambda train: inner), seed=1).trials
+    assert trials["nDCG@5"][0] == pytest.approx(
+        rr.eval_rec(inner, "ease", metrics="nDCG@5", positive_threshold=1).iat[0, 0]
+    )
