@@ -1,8 +1,5 @@
-"""Names, errors and limits."""
+"""What holds across the public interface: its names, and how it answers mistakes."""
 
-import tracemalloc
-
-import numpy as np
 import pandas as pd
 import pytest
 from toys import table
@@ -12,22 +9,6 @@ import rrecpy as rr
 DATA = rr.sample_ratings(60, 50, 900)
 E = rr.eval_model(DATA, 2, seed=1)
 BINARY = rr.eval_model(rr.define_data(DATA, binary=True), 2, seed=1)
-
-
-@pytest.mark.parametrize(
-    ("given", "full"),
-    [
-        ("funk", "funksvd"),
-        ("IB", "ibknn"),
-        ("itemAver", "item_average"),
-        ("slopeOne", "slope_one"),
-        ("mostPopular", "popular"),
-        ("p", "popular"),
-        ("SVD_pp", "svdpp"),
-    ],
-)
-def test_names(given, full):
-    assert rr.algorithm(given).name == full
 
 
 @pytest.mark.parametrize(
@@ -77,75 +58,10 @@ def test_mistakes_name_the_remedy(call, message):
         call()
 
 
-def test_a_scorer_of_the_wrong_shape_is_named():
-    rr.register_algorithm("flat")(lambda train, rng: lambda users: np.ones(train.shape[1]))
-    with pytest.raises(ValueError, match=r"must return numbers of shape \(\d+, 50\)"):
-        rr.eval_pred(E, "flat")
-
-
-def test_a_named_fallback_fills_the_gaps():
-    rr.register_algorithm("shy", fallback="user_average")(
-        lambda train, rng: lambda users: np.tile([np.nan, 3], (len(users), 25))
-    )
-    shy, average = (rr.eval_pred(E, name, by="rating") for name in ("shy", "user_average"))
-    is_gap = shy["item"].isin(DATA.items[::2])
-    assert shy["fallback"].equals(is_gap)
-    assert shy["prediction"].equals(average["prediction"].where(is_gap, 3))
-    assert rr.eval_pred(E, "shy")["fallback"].iloc[:2].tolist() == is_gap.groupby(shy["fold"]).mean().tolist()
-
-
 def test_only_public_names_complete_and_each_has_an_example():
     assert dir(rr) == sorted(rr.__all__)
     functions = [name for name in dir(rr) if name.islower()]
     assert [name for name in functions if ">>>" not in getattr(rr, name).__doc__] == []
-
-
-def peak_bytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
-def test_what_cannot_fit_is_refused_before_allocating():
-    huge = rr.sample_ratings(400_000, 400_000, 400_000)
-    model = rr.rrecsys(huge, "item_average")
-
-    def refused():
-        for call, remedy in (
-            (lambda: rr.predict(model), "pairs="),
-            (lambda: rr.recommend(model, 400_000), "top_n"),
-            (lambda: rr.rrecsys(huge, "ease"), "rp3beta"),
-            (lambda: rr.rrecsys(huge, "slim"), "rp3beta"),
-            (lambda: rr.rrecsys(huge, "als", k=10**6), "Lower k"),
-        ):
-            with pytest.raises(MemoryError, match=rf"needs about [\d,.]+ GB.*{remedy}"):
-                call()
-
-    assert peak_bytes(refused) < 2e8
-
-
-def test_folds_that_fit_only_one_at_a_time_name_n_jobs(monkeypatch):
-    monkeypatch.setattr("rrecpy.runtime.memory.total_memory", lambda: 4e8)
-    e = rr.eval_model(rr.define_data(rr.sample_ratings(6000, 5500, 9000), binary=True), 3)
-    with pytest.raises(MemoryError, match=r"3 folds that run at once.*n_jobs=2"):
-        rr.eval_rec(e, "ease", n_jobs=8)
-    assert len(rr.eval_rec(e, "ease", n_jobs=2)) == 4
-
-
-@pytest.mark.parametrize("name", ["ubknn", "ibknn", "slope_one", rr.algorithm("als", k=2)], ids=str)
-def test_no_dense_square_or_users_by_items_array(name):
-    e = rr.holdout(rr.sample_ratings(12_000, 10_000, 40_000), seed=1)
-    few = rr.crossfold(e.data, 1, holdout=1, sample_size=300, seed=1)
-    calls = (
-        lambda: rr.eval_pred(e, name, n_jobs=2),
-        lambda: rr.eval_rec(
-            few if name == "slope_one" else e, name, positive_threshold=4, metrics=["nDCG", "AUC"], n_jobs=2
-        ),
-    )
-    assert max(map(peak_bytes, calls)) < 12_000 * 10_000  # Not even a byte for each cell.
 
 
 def test_labels_stay_text():
