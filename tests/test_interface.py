@@ -77,3 +77,13 @@ def test_a_model_completes_only_names_that_users_can_use():
     assert [name for name in dir(model) if not hasattr(model, name)] == []
     assert "scorer" not in dir(model)
     assert repr(model.factors) == "Factors: the tables .users (60 x 2) and .items (50 x 2)"
+
+
+@pytest.mark.parametrize("name", [name for name in rr.__all__ if name.islower()])
+def test_every_function_names_a_misspelt_keyword(name):
+    # Those that pass keywords on need their own arguments first.
+    first = {"algorithm": ["als"], "tune": ["als"], "rrecsys": [DATA, "als"], "read_ratings": ["ratings.csv"]}
+    first |= {each: [E, "als"] for each in ("eval_pred", "eval_rec", "get_auc")}
+    keywords = {"metric": "RMSE"} if name == "tune" else {}
+    with pytest.raises(TypeError, match=r"has no parameter 'misspelt'.* Its parameters: "):
+        getattr(rr, name)(*first.get(name, []), **keywords, misspelt=1)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rrecpy.algorithms.help import Help
 from rrecpy.algorithms.parameters import Number, checked
-from rrecpy.runtime.checks import brief, flag, one_of, plain, refuse_unknown, suggestion
+from rrecpy.runtime.checks import brief, flag, naming_mistakes, one_of, plain, refuse_unknown, suggestion
 
 Trainer = TypeVar("Trainer", bound=Callable[..., Any])
 
@@ -102,6 +102,7 @@ Algorithm.__doc__ = Help(Algorithm.__doc__)  # type: ignore[assignment]
 _registry: dict[str, Spec] = {}
 
 
+@naming_mistakes
 def register_algorithm(
     name: str,
     task: str = "rating",
@@ -263,6 +264,7 @@ def algorithm(name: str | Algorithm | Callable[..., Any], **params: Any) -> Algo
     return configure(name, params)
 
 
+@naming_mistakes
 def list_algorithms() -> pd.DataFrame:
     """List every algorithm, your own included.
 

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.data.ratings import Ratings
-from rrecpy.runtime.checks import number
+from rrecpy.runtime.checks import naming_mistakes, number
 from rrecpy.runtime.values import Array
 
 
+@naming_mistakes
 def row_ratings(data: Ratings) -> pd.Series:
     """The number of ratings of each user.
 
@@ -30,6 +31,7 @@ def row_ratings(data: Ratings) -> pd.Series:
     return pd.Series(_checked(data).user_counts, data.users.rename("user"), name="ratings", copy=True)
 
 
+@naming_mistakes
 def col_ratings(data: Ratings) -> pd.Series:
     """The number of ratings of each item.
 
@@ -52,6 +54,7 @@ def col_ratings(data: Ratings) -> pd.Series:
     return pd.Series(_checked(data).item_counts, data.items.rename("item"), name="ratings", copy=True)
 
 
+@naming_mistakes
 def row_averages(data: Ratings, damping: float = 0) -> pd.Series:
     """Each user's mean rating, optionally drawn towards the global mean.
 
@@ -76,6 +79,7 @@ def row_averages(data: Ratings, damping: float = 0) -> pd.Series:
     return _averages(data, _checked(data).user_positions(), row_ratings(data), damping)
 
 
+@naming_mistakes
 def col_averages(data: Ratings, damping: float = 0) -> pd.Series:
     """Each item's mean rating, optionally drawn towards the global mean.
 
@@ -100,6 +104,7 @@ def col_averages(data: Ratings, damping: float = 0) -> pd.Series:
     return _averages(data, _checked(data).rows.indices, col_ratings(data), damping)
 
 
+@naming_mistakes
 def num_ratings(data: Ratings) -> int:
     """The number of ratings.
 
@@ -116,6 +121,7 @@ def num_ratings(data: Ratings) -> int:
     return _checked(data).size
 
 
+@naming_mistakes
 def sparsity(data: Ratings) -> float:
     """The share of user and item pairs that have no rating.
 
@@ -133,6 +139,7 @@ def sparsity(data: Ratings) -> float:
     return 1 - data.size / (users * items)
 
 
+@naming_mistakes
 def summary(data: Ratings) -> pd.DataFrame:
     """The distributions of the ratings, and of their number for each user and each item.
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from rrecpy.data.ratings import Ratings, Scale
 from rrecpy.data.rows import make_rows
-from rrecpy.runtime.checks import whole_number
+from rrecpy.runtime.checks import naming_mistakes, whole_number
 from rrecpy.runtime.draws import new_key, random_below
 from rrecpy.runtime.jit import kernel
 from rrecpy.runtime.memory import require_memory
@@ -16,6 +16,7 @@ _GENRES = 8
 _FIRST_SECOND, _SECONDS = 1_577_836_800, 3 * 365 * 86_400  # 2020 and the next two years
 
 
+@naming_mistakes
 def sample_ratings(users: int = 600, items: int = 800, ratings: int | None = None, seed: int = 0) -> Ratings:
     """Make synthetic ratings from 1 to 5, with tastes, a long tail and timestamps.
 
