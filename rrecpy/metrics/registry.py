@@ -100,7 +100,7 @@ def register_metric(name: Any = None, *, higher_is_better: bool = True, version:
     [2, 1]
     """
     if callable(name):
-        return register_metric()(name)
+        return register_metric(higher_is_better=higher_is_better, version=version)(name)
     if name is not None and (not isinstance(name, str) or not plain(name) or "@" in name):
         raise ValueError(f'A metric\'s name is text without an "@", not {name!r}.')
 
