@@ -17,7 +17,7 @@ from rrecpy.evaluation.runner import Job
 from rrecpy.experiments.jobs import Failure, Finished, Task, attempt
 from rrecpy.experiments.versions import versions
 from rrecpy.runtime.alone import run_tasks_some_alone
-from rrecpy.runtime.checks import import_extra
+from rrecpy.runtime.checks import import_extra, warn
 from rrecpy.runtime.progress import Bar
 
 _POLL_SECONDS = 0.05
@@ -61,10 +61,9 @@ def run_on_cluster(
             for future in waiting:
                 future.release()
     if differing:
-        warnings.warn(
+        warn(
             f"Workers run other code than this process ({', '.join(sorted(differing))}). Their results may differ "
-            "from local ones, and are not kept for resume. Install the same versions everywhere.",
-            stacklevel=4,
+            "from local ones, and are not kept for resume. Install the same versions everywhere."
         )
     return [results[place] for place in range(len(tasks))]
 

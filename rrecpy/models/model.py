@@ -270,6 +270,13 @@ class Model:
         return self._baselines[name]
 
 
+def checked_model(model: Any) -> Model:
+    """The first argument of a function that uses a model."""
+    if not isinstance(model, Model):
+        raise TypeError(f'Expected a trained model, not {type(model).__name__}. Train one with rrecsys(data, "ibknn").')
+    return sound_model(model)
+
+
 def score_pairs(scorer: CoreScorer, users: Array, items: Array, times: Array | None = None, pairs: Any = None) -> Array:
     """The scorer's predictions, or its other `pairs`. A position of -1 is an unknown id."""
     given = [users, items]

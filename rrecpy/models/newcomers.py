@@ -1,6 +1,5 @@
 """Putting the ratings of users that a model was not trained on onto its item axis."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -11,18 +10,11 @@ from rrecpy.data import ids
 from rrecpy.data.ratings import Ratings
 from rrecpy.data.soundness import sound_ratings
 from rrecpy.models.model import Model
-from rrecpy.models.soundness import sound_model
 from rrecpy.reading.define import define_data
 from rrecpy.reading.names import role_of
+from rrecpy.runtime.checks import warn
 
 NEW_USER = "new"
-
-
-def checked_model(model: Any) -> Model:
-    """The first argument of a function that uses a model."""
-    if not isinstance(model, Model):
-        raise TypeError(f'Expected a trained model, not {type(model).__name__}. Train one with rrecsys(data, "ibknn").')
-    return sound_model(model)
 
 
 def aligned_history(model: Model, history: Any) -> Ratings | None:
@@ -39,10 +31,7 @@ def aligned_history(model: Model, history: Any) -> Ratings | None:
             raise ValueError(
                 f"The model knows no item of history, such as {example}; its own are like {train.items[0]}."
             )
-        message = (
-            f"{np.count_nonzero(~is_known):,} items of history, such as {example}, are new to the model: left out."
-        )
-        warnings.warn(message, stacklevel=4)
+        warn(f"{np.count_nonzero(~is_known):,} items of history, such as {example}, are new to the model: left out.")
     values = given.rows.values
     if train.binary and not np.isin(values, (0, 1)).all():
         raise ValueError("The model knows only interactions, and history has ratings. Pass just the items that count.")

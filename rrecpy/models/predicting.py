@@ -7,8 +7,8 @@ import pandas as pd
 
 from rrecpy.data import ids
 from rrecpy.data.ratings import Ratings
-from rrecpy.models.model import Model
-from rrecpy.models.newcomers import aligned_history, checked_model
+from rrecpy.models.model import Model, checked_model
+from rrecpy.models.newcomers import aligned_history
 from rrecpy.reading.names import role_of
 from rrecpy.reading.roles import id_columns
 from rrecpy.runtime.checks import naming_mistakes, warn

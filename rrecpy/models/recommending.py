@@ -7,10 +7,9 @@ import pandas as pd
 
 from rrecpy.data import ids
 from rrecpy.data.matching import item_mask
-from rrecpy.data.ratings import Ratings
 from rrecpy.models.lists import list_table
-from rrecpy.models.model import Model
-from rrecpy.models.newcomers import aligned_history, checked_model
+from rrecpy.models.model import Model, checked_model
+from rrecpy.models.newcomers import aligned_history
 from rrecpy.models.ranking import Ranking, ranking_for
 from rrecpy.runtime.checks import naming_mistakes, warn, whole_number
 from rrecpy.runtime.threads import run_task
@@ -63,9 +62,7 @@ def recommend(
     >>> len(rr.recommend(model, 10, history=[3, 14, 15]))
     10
     """
-    return _lists(
-        model, top_n, Ranking(), users, items, aligned_history(checked_model(model), history), n_jobs, progress
-    )
+    return _lists(model, top_n, Ranking(), users, items, history, n_jobs, progress)
 
 
 @naming_mistakes
@@ -91,8 +88,7 @@ def recommend_hpr(
     >>> rr.recommend_hpr(model, 5, users=[7]).shape
     (5, 4)
     """
-    newcomers = aligned_history(checked_model(model), history)
-    return _lists(model, top_n, Ranking("hpr"), users, items, newcomers, n_jobs, progress)
+    return _lists(model, top_n, Ranking("hpr"), users, items, history, n_jobs, progress)
 
 
 @naming_mistakes
@@ -125,7 +121,7 @@ def recommend_mf(
     True
     """
     ranking = ranking_for(checked_model(model).data, positive_threshold, "mf")
-    return _lists(model, top_n, ranking, users, items, aligned_history(model, history), n_jobs, progress)
+    return _lists(model, top_n, ranking, users, items, history, n_jobs, progress)
 
 
 def _lists(
@@ -134,10 +130,11 @@ def _lists(
     ranking: Ranking,
     users: Any,
     items: Any,
-    newcomers: Ratings | None,
+    history: Any,
     n_jobs: int | None,
     progress: bool | None,
 ) -> pd.DataFrame:
+    newcomers = aligned_history(checked_model(model), history)
     top_n = whole_number("top_n", top_n)
     labels = known = model.profiles.users if newcomers is None else newcomers.users
     positions = np.arange(len(known))

@@ -18,8 +18,7 @@ import pandas as pd
 
 from rrecpy.algorithms.registry import find
 from rrecpy.models.migration import from_format_1
-from rrecpy.models.model import Model
-from rrecpy.models.newcomers import checked_model
+from rrecpy.models.model import Model, checked_model
 from rrecpy.models.soundness import check_model
 from rrecpy.runtime.checks import naming_mistakes
 from rrecpy.runtime.files import replacing
