@@ -15,7 +15,7 @@ from rrecpy.algorithms.solvers.gibbs import Chain, Effects
 from rrecpy.algorithms.solvers.probing import Step, Training, cells, run
 from rrecpy.algorithms.solvers.steps import require_factor_memory
 from rrecpy.data.ratings import Ratings
-from rrecpy.data.rows import Rows, from_entries, make_rows
+from rrecpy.data.rows import from_entries
 from rrecpy.runtime.simd import padded_zeros
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
@@ -80,7 +80,8 @@ def bayesian_mf(
     calendar = _Calendar(train) if time else None
     require_factor_memory(sum(train.shape), k * min(steps, _MOST_RUNS), 10)
     scale, burn_in = standardise(train), int(steps * _BURN_IN)
-    rows, item_counts = _without_cold(scale.rows, train), train.item_counts[train.item_counts > 0]
+    rows = scale.rows.compacted(train.user_counts > 0, train.item_counts > 0)
+    item_counts = train.item_counts[train.item_counts > 0]
     chain = Chain(rows, item_counts, k, implicit, calendar.effects if calendar else [], rng)
     samples = _Samples(chain, burn_in, math.ceil((steps - burn_in) / _MOST_RUNS))
 
@@ -99,11 +100,6 @@ def bayesian_mf(
         return HedgedFactors.of(scorer, train, weight, training.enough)
     terms = calendar.fields(*(weight * scale.unit * each for each in samples.effects()))
     return DayFactors.of(scorer, train, weight, training.enough, **terms)
-
-
-def _without_cold(rows: Rows, train: Ratings) -> Rows:
-    places = np.cumsum(train.item_counts > 0, dtype=np.uint32) - np.uint32(1)
-    return make_rows(rows.indptr[np.append(True, train.user_counts > 0)], places[rows.indices], rows.values)
 
 
 class _Calendar:

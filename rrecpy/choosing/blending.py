@@ -194,7 +194,7 @@ def _contenders(blended: BlendedRanking, fitted: Fitted, request: Request) -> tu
             rows = listable.of(some)
         else:
             rows = from_scipy(reduce(operator.add, (best(block, some) for block in blocks)).sorted_indices())
-        owners = rows.spread(np.arange(len(some)))
+        owners = rows.owners()
         return rows.lengths(), rows.indices, np.array([block[owners, rows.indices] for block in blocks])
 
     counts, items, scores = (

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from rrecpy.data.ratings import Ratings
+from rrecpy.data.ratings import Ratings, checked_ratings
 from rrecpy.runtime.checks import naming_mistakes, number
-from rrecpy.runtime.values import Array
+from rrecpy.runtime.values import Array, ratio
 
 
 @naming_mistakes
@@ -28,7 +28,7 @@ def row_ratings(data: Ratings) -> pd.Series:
     >>> rr.row_ratings(d).to_dict()
     {'ann': 2, 'bob': 1}
     """
-    return pd.Series(_checked(data).user_counts, data.users.rename("user"), name="ratings", copy=True)
+    return pd.Series(checked_ratings(data).user_counts, data.users.rename("user"), name="ratings", copy=True)
 
 
 @naming_mistakes
@@ -51,7 +51,7 @@ def col_ratings(data: Ratings) -> pd.Series:
     >>> rr.col_ratings(d).to_dict()
     {'Jaws': 1, 'Up': 2}
     """
-    return pd.Series(_checked(data).item_counts, data.items.rename("item"), name="ratings", copy=True)
+    return pd.Series(checked_ratings(data).item_counts, data.items.rename("item"), name="ratings", copy=True)
 
 
 @naming_mistakes
@@ -76,7 +76,7 @@ def row_averages(data: Ratings, damping: float = 0) -> pd.Series:
     >>> rr.row_averages(d, damping=2).round(2).to_dict()
     {'ann': 3.5, 'bob': 2.33}
     """
-    return _averages(data, _checked(data).user_positions(), row_ratings(data), damping)
+    return _averages(data, checked_ratings(data).user_positions(), row_ratings(data), damping)
 
 
 @naming_mistakes
@@ -101,7 +101,7 @@ def col_averages(data: Ratings, damping: float = 0) -> pd.Series:
     >>> rr.col_averages(d).to_dict()
     {'Jaws': 3.0, 'Up': 4.5}
     """
-    return _averages(data, _checked(data).rows.indices, col_ratings(data), damping)
+    return _averages(data, checked_ratings(data).rows.indices, col_ratings(data), damping)
 
 
 @naming_mistakes
@@ -118,7 +118,7 @@ def num_ratings(data: Ratings) -> int:
     >>> rr.num_ratings(rr.define_data([("ann", "Up", 5), ("ann", "Jaws", 3), ("bob", "Up", 1)]))
     3
     """
-    return _checked(data).size
+    return checked_ratings(data).size
 
 
 @naming_mistakes
@@ -135,7 +135,7 @@ def sparsity(data: Ratings) -> float:
     >>> rr.sparsity(rr.define_data([("ann", "Up", 5), ("ann", "Jaws", 3), ("bob", "Up", 1)]))
     0.25
     """
-    users, items = _checked(data).shape
+    users, items = checked_ratings(data).shape
     return 1 - data.size / (users * items)
 
 
@@ -162,7 +162,7 @@ def summary(data: Ratings) -> pd.DataFrame:
     ratings per item      2   1.5  0.71  1.0  1.25  1.5  1.75  2.0
     """
     parts = {
-        "rating": pd.Series(_checked(data).rows.values),
+        "rating": pd.Series(checked_ratings(data).rows.values),
         "ratings per user": row_ratings(data),
         "ratings per item": col_ratings(data),
     }
@@ -174,11 +174,4 @@ def _averages(data: Ratings, owners: Array, counts: pd.Series, damping: float) -
     mean = data.rows.values.mean()
     # The same formula, arranged so that an undamped average is exactly sum / count.
     sums = np.bincount(owners, data.rows.values, len(counts)) + damping * mean
-    averages = np.divide(sums, weights, out=np.full(len(counts), mean), where=weights > 0)
-    return pd.Series(averages, counts.index, name="average")
-
-
-def _checked(data: Ratings) -> Ratings:
-    if not isinstance(data, Ratings):
-        raise TypeError(f"Expected a data set, not {type(data).__name__}. Make one with define_data or read_ratings.")
-    return data
+    return pd.Series(ratio(sums, weights, mean), counts.index, name="average")

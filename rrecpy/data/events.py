@@ -40,7 +40,7 @@ class Events:
 
     def entries_in(self, rows: Rows) -> Array:
         """For each event, its pair's entry in `rows`, or -1."""
-        return rows.find(self.rows.spread(np.arange(len(self.rows.indptr) - 1)), self.rows.indices)
+        return rows.find(self.rows.owners(), self.rows.indices)
 
     def settled(self) -> tuple[Rows, Array]:
         """The ratings that these events add up to, and their timestamps."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from rrecpy.data.ratings import Ratings
+from rrecpy.data.ratings import Ratings, checked_ratings
 from rrecpy.data.soundness import sound_ratings
 from rrecpy.runtime.checks import naming_mistakes, whole_number
 
@@ -35,8 +35,7 @@ def k_core(data: Ratings, users: int, items: int | None = None) -> Ratings:
     >>> rr.k_core(d, 2).users.tolist()
     ['ann', 'bob']
     """
-    if not isinstance(data, Ratings):
-        raise TypeError(f"Expected a data set, not {type(data).__name__}. Make one with define_data(table).")
+    data = checked_ratings(data)
     users = whole_number("users", users, 0)
     items = users if items is None else whole_number("items", items, 0)
     rows, size = sound_ratings(data).rows, -1

@@ -198,3 +198,10 @@ class Ratings:
     def __getstate__(self) -> dict[str, Any]:
         # What was derived is cheaper to derive again than to send to a worker.
         return {name: self.__dict__[name] for name in self.__dataclass_fields__}
+
+
+def checked_ratings(data: Any) -> Ratings:
+    """The first argument of a function that uses a data set."""
+    if not isinstance(data, Ratings):
+        raise TypeError(f"Expected a data set, not {type(data).__name__}. Make one with define_data or read_ratings.")
+    return data

@@ -86,6 +86,10 @@ class Rows(NamedTuple):
         """One value for each row, repeated for each of that row's entries."""
         return np.repeat(per_row, self.lengths())
 
+    def owners(self) -> Array:
+        """The row of each entry."""
+        return self.spread(np.arange(len(self.indptr) - 1))
+
     def find(self, rows: Array, columns: Array) -> Array:
         """The entry at each (row, column), or -1 if there is none or a position is -1."""
         rows, columns = frozen(rows, np.int64), frozen(columns, np.int64)
@@ -105,6 +109,15 @@ class Rows(NamedTuple):
     def transposed(self, columns: int) -> "Rows":
         """The columns as rows, each in ascending order."""
         return from_scipy(self.to_scipy(columns).tocsc())
+
+    def take(self, rows: Array, columns: int) -> "Rows":
+        """Those rows, in that order."""
+        return from_scipy(self.to_scipy(columns)[rows])
+
+    def compacted(self, kept_rows: Array, kept_columns: Array) -> "Rows":
+        """The same entries without the rows and columns that the masks leave out, which must be empty."""
+        places = (np.cumsum(kept_columns) - 1).astype(np.uint32)
+        return make_rows(self.indptr[np.append(True, kept_rows)], places[self.indices], self.values)
 
     def moved(self, row_places: Array, column_places: Array, row_count: int) -> tuple["Rows", Array]:
         """These entries in other rows and columns, sorted again, and where each came from. Place -1 drops them."""
@@ -131,6 +144,11 @@ class Rows(NamedTuple):
 def make_rows(indptr: Array, indices: Array, values: Array) -> Rows:
     """Rows with the array types that kernels are compiled for."""
     return Rows(_positions(indptr), _positions(indices), frozen(values, np.float64))
+
+
+def no_rows(count: int = 0) -> Rows:
+    """`count` empty rows."""
+    return make_rows(np.zeros(count + 1), np.empty(0), np.empty(0))
 
 
 def from_scipy(matrix: Any) -> Rows:

@@ -16,7 +16,6 @@ from rrecpy.models.model import Model
 from rrecpy.models.ranking import Ranker, Ranking
 from rrecpy.runtime.values import Array
 from rrecpy.scorers.base import CoreScorer
-from rrecpy.splits.protocol import rows_of
 
 
 class Results(NamedTuple):
@@ -68,9 +67,7 @@ class OutsideFold(Fitted):
     def lists(self, top_n: int, ranking: Ranking) -> tuple[Lists, Array]:
         users, width = self.ranked_users(), len(self.fold.train.items)
         lists, offered = empty_lists(users, top_n, width), self._offered(ranking)
-        fill_lists_from_rows(
-            rows_of(offered, users, width), shuffled_ties(self.tie_seed, width), lists.items, lists.scores
-        )
+        fill_lists_from_rows(offered.take(users, width), shuffled_ties(self.tie_seed, width), lists.items, lists.scores)
         firsts = as_rows(lists.items[:, :1])
         fell_back = firsts.sums(self.results.lookup("fallback", firsts, users, 0)) > 0
         return self._with_misses(lists) if "misses_above" in self.results.columns else lists, fell_back

@@ -57,7 +57,7 @@ def ndcg_predict(predicted: Predicted) -> Array:
     The gain is the rating and the discount max(1, log2 rank). Ties go to the lower item, and gaps gain nothing.
     """
     test = predicted.test
-    users = test.spread(np.arange(len(test.indptr) - 1))
+    users = test.owners()
     discounts = np.maximum(1, np.log2(np.arange(len(users)) - test.indptr[users] + 1))
     gains = np.where(np.isnan(predicted.predictions), 0, test.values)[np.lexsort((-predicted.predictions, users))]
     ideal = test.values[np.lexsort((-test.values, users))]

@@ -65,7 +65,7 @@ def ndcg(lists: Judged) -> Array:
 def graded_ndcg(lists: Judged) -> Array:
     """A hit gains its rating / log2(rank + 1); the ideal list has the best rated relevant items. No gain is below 0."""
     test = lists.test
-    gains, owners = np.maximum(test.values, 0) * lists.is_relevant, test.spread(np.arange(len(test.indptr) - 1))
+    gains, owners = np.maximum(test.values, 0) * lists.is_relevant, test.owners()
     ranks = np.arange(len(owners)) - test.indptr[owners] + 1
     ideal = test.sums(gains[np.lexsort((-gains, owners))] * _log_discount(ranks) * (ranks <= lists.top_n))
     return ratio((np.append(gains, 0)[lists.entries] * _log_discount(lists.ranks)).sum(axis=1), ideal[lists.users], 0.0)

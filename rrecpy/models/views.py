@@ -46,7 +46,7 @@ def neighbours(name: str, scorer: CoreScorer, data: Ratings) -> pd.DataFrame:
     kind = getattr(scorer, "neighbour_kind", "item")
     rows = run_task(lambda: _nearest(name, scorer), title="neighbours", n_jobs=None, progress=None)
     ids = data.items if kind == "item" else data.users
-    owners = rows.spread(np.arange(len(ids)))
+    owners = rows.owners()
     order = np.lexsort((-rows.values, owners))
     ranks = np.arange(len(owners)) - rows.indptr[owners] + 1
     columns = ids[owners], ranks, ids[rows.indices[order]], rows.values[order]

@@ -9,12 +9,13 @@ import numpy as np
 
 from rrecpy.algorithms.registry import Algorithm, Spec
 from rrecpy.data.ratings import Ratings
+from rrecpy.data.rows import no_rows
 from rrecpy.models.model import Model
 from rrecpy.models.ranking import Ranker, Ranking
 from rrecpy.replay import factors, knn, means
 from rrecpy.replay.seeding import RSeeding
 from rrecpy.runtime.values import Array, frozen, lazy, stored
-from rrecpy.splits.protocol import Listable, no_rows
+from rrecpy.splits.protocol import Listable
 from rrecpy.splits.seeding import Seeding
 
 # What each does to the bounds of the scale.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rrecpy.data.ratings import Ratings
-from rrecpy.data.rows import Rows, make_rows
+from rrecpy.data.rows import Rows, no_rows
 from rrecpy.runtime.values import Array, require_shape, stored
 from rrecpy.scorers.factors import FactorScorer
 from rrecpy.scorers.hedged_factors import HedgedFactors
@@ -47,8 +47,7 @@ class DayFactors(HedgedFactors):
         if history.timestamps is not None and not history.ordered:
             terms = np.append(self.day_terms, 0)[self._places(history.timestamps)]
             history = replace(history, rows=history.rows.with_values(history.rows.values - terms))
-        nothing = make_rows(np.zeros(len(history.users) + 1), np.empty(0), np.empty(0))
-        return HedgedFactors.for_users(replace(self, user_days=nothing), history)
+        return HedgedFactors.for_users(replace(self, user_days=no_rows(len(history.users))), history)
 
     def check(self, users: int) -> None:
         super().check(users)

@@ -4,7 +4,6 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from rrecpy.data.ratings import Ratings
@@ -63,7 +62,7 @@ def _tables(fold: Fold) -> dict[str, pd.DataFrame]:
         parts["shown"] = fold.shown
     tables = {kind: part.to_frame() for kind, part in parts.items()}
     if (pairs := fold.listable.pairs) is not None:
-        users = pairs.spread(np.arange(len(fold.test.users)))
+        users = pairs.owners()
         tables["candidates"] = pd.DataFrame({"user": fold.test.users[users], "item": fold.test.items[pairs.indices]})[
             fold.test.user_counts[users] > 0
         ]

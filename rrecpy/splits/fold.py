@@ -6,10 +6,10 @@ import numpy as np
 
 from rrecpy.data import ids
 from rrecpy.data.ratings import Ratings
-from rrecpy.data.rows import Rows, from_scipy
+from rrecpy.data.rows import Rows, from_scipy, no_rows
 from rrecpy.runtime.values import Array, lazy
 from rrecpy.splits.negatives import draw_negatives
-from rrecpy.splits.protocol import Listable, Protocol, no_rows
+from rrecpy.splits.protocol import Listable, Protocol
 
 # Popular sampling weighs a training rating so much that an item with none is drawn only for want of others.
 _RATING_WEIGHT = 2**30

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.data import ids
-from rrecpy.data.events import Events
+from rrecpy.data.events import Events, repeated
 from rrecpy.data.ratings import Ratings, Scale
 from rrecpy.data.rows import Rows, make_rows
 from rrecpy.runtime.checks import naming_mistakes
@@ -119,12 +119,11 @@ def _together(named: dict[str, Ratings]) -> tuple[Ratings, Array]:
     rows, origins = _stacked([part.rows for part in parts])
     part_of = np.repeat(np.arange(len(parts)), [part.size for part in parts])[origins]
     whole = replace(train, rows=rows, timestamps=None, events=None, ordered=False, notes=())
-    users = whole.user_positions()
-    if len(repeated := np.flatnonzero((np.diff(rows.indices) == 0) & (np.diff(users) == 0))):
-        first, (one, other) = repeated[0], (list(named)[part] for part in part_of[repeated[0] :][:2])
+    if len(twice := np.flatnonzero(repeated(rows)[1:])):
+        first, (one, other) = twice[0], (list(named)[part] for part in part_of[twice[0] :][:2])
         raise ValueError(
-            f"{len(repeated):,} pairs are in both the {one} set and the {other} set, the first being user "
-            f"{train.users[users[first]]}, item {train.items[rows.indices[first]]}. Remove them from one of the two. "
+            f"{len(twice):,} pairs are in both the {one} set and the {other} set, the first being user "
+            f"{train.users[rows.owners()[first]]}, item {train.items[rows.indices[first]]}. Remove them from one of the two. "
             "To test repeat purchases, split the whole log: with_protocol(time_split(data, cutoff), seen=True)."
         )
     whole = replace(whole, declared=_shared_scale(parts), sources=sum((part.sources for part in parts), ()))

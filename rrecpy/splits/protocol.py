@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.data.joins import entries_in
-from rrecpy.data.rows import Rows, from_scipy, make_rows
+from rrecpy.data.rows import Rows, make_rows
 from rrecpy.runtime.values import Array
 
 
@@ -69,18 +69,8 @@ class Listable(NamedTuple):
     def of(self, users: Array) -> Rows:
         """A row for each user, with the items that may be listed."""
         if self.pairs is not None:
-            return rows_of(self.pairs, users, len(self.items))
+            return self.pairs.take(users, len(self.items))
         items = np.flatnonzero(self.items)
         size = len(users) * len(items)
         rows = make_rows(np.arange(len(users) + 1) * len(items), np.tile(items, len(users)), np.ones(size))
         return rows.where(self.allows(rows, users))
-
-
-def no_rows(count: int = 0) -> Rows:
-    """`count` empty rows."""
-    return make_rows(np.zeros(count + 1), np.empty(0), np.empty(0))
-
-
-def rows_of(rows: Rows, users: Array, items: int) -> Rows:
-    """The rows of `users`, in that order."""
-    return from_scipy(rows.to_scipy(items)[users])

@@ -44,7 +44,7 @@ def right_vectors(train: Ratings, k: int, power: float = 0) -> Array:
 def _right_vectors(train: Ratings, count: int, power: float) -> Array:
     # Without the cold users and items, which must not affect the others even in rounding.
     users, items = train.user_counts > 0, train.item_counts > 0
-    rows, columns = _compacted(train.rows, users, items), _compacted(train.columns, items, users)
+    rows, columns = train.rows.compacted(users, items), train.columns.compacted(items, users)
     if items.sum() <= users.sum():
         _, vectors = _eigenvectors(make_graph(rows, columns, 2 * power), count)
         placed = padded_zeros(len(items), vectors.shape[1])
@@ -65,11 +65,6 @@ def _right_vectors(train: Ratings, count: int, power: float) -> Array:
     with portion(0):
         parallel_map(project, range(0, len(items), _TASK_ITEMS))
     return placed
-
-
-def _compacted(rows: Rows, kept_rows: Array, kept_columns: Array) -> Rows:
-    places = (np.cumsum(kept_columns) - 1).astype(np.uint32)
-    return Rows(frozen(rows.indptr[np.append(True, kept_rows)]), frozen(places[rows.indices]), rows.values)
 
 
 def _eigenvectors(graph: Graph, count: int) -> tuple[Array, Array]:
