@@ -26,8 +26,7 @@ class PairwiseFactors(RankingFactors):
     steps: int
 
     def for_users(self, history: Ratings) -> CoreScorer:
-        is_known = np.isfinite(self.item_terms)
-        history = history.where(is_known[history.rows.indices])
+        history, is_known = self.known_part(history), np.isfinite(self.item_terms)
         factors = fit_users(history.rows, is_known, self.item_factors, self.learning_rate, self.reg_u, self.steps)
         return self.with_users(history, factors)
 

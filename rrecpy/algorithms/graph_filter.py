@@ -13,7 +13,7 @@ from rrecpy.algorithms.registry import register_algorithm
 from rrecpy.algorithms.solvers.graph import STRIP, Graph, Walk, make_graph
 from rrecpy.algorithms.solvers.singular import right_vectors
 from rrecpy.data.ratings import Ratings
-from rrecpy.data.rows import Rows, make_rows
+from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import kernel
 from rrecpy.runtime.simd import LANES, padded_zeros
 from rrecpy.runtime.threads import portion
@@ -160,7 +160,7 @@ def graph_filter(
 
 def _table(scorer: GraphFilter, known: Array) -> Array:
     weights = padded_zeros(scorer.n_items, scorer.n_items)
-    alone = scorer.with_interactions(make_rows(np.arange(len(known) + 1), known, np.ones(len(known))))
+    alone = scorer.for_items(known)
 
     def fill(rows: Array, _: slice) -> None:
         weights[known[rows], : scorer.n_items] = alone.block(rows)

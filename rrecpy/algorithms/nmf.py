@@ -101,7 +101,7 @@ def _improve_rows(
     squared_errors = 0.0
     for row in range(start, stop):
         factors, penalty = own[row], reg_coef * max(1.0, rows.indptr[row + 1] - rows.indptr[row])
-        _, _, squares = accumulate(rows, row, other, biases, roots, k, sums)
+        squares = accumulate(rows, row, other, biases, roots, k, sums)
         for _ in range(_SWEEPS):
             for index in range(k):
                 slope = dot(sums[index], factors) + penalty * factors[index] - sums[k, index]

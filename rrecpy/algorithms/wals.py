@@ -56,7 +56,7 @@ class WeightedFactors(RankingFactors):
 
     def for_users(self, history: Ratings) -> CoreScorer:
         is_known, weighing = np.isfinite(self.item_terms), self.weighing
-        history = history.where(is_known[history.rows.indices])
+        history = self.known_part(history)
         rows = _as_weights(history.rows, weighing.confidence, weighing.confidence_scale)
         missing = _user_weights(history, self.user_weight, self.weight_per_interaction)
         factors = padded_zeros(len(history.users), self.k)

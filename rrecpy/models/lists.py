@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rrecpy.data.rows import Rows, make_rows
 from rrecpy.models.ranking import Ranker
 from rrecpy.runtime.jit import inline, kernel
 from rrecpy.runtime.memory import require_memory
-from rrecpy.runtime.simd import LANES, bits_at_least, lanes_at_least, load, padded_zeros, store, zeros
+from rrecpy.runtime.simd import LANES, bits_at_least, lanes_at_least, load, lowest_bit, padded_zeros, store, zeros
 from rrecpy.runtime.values import Array, frozen
 from rrecpy.scorers.products import add_product_row
 from rrecpy.splits.protocol import Listable
@@ -122,7 +121,7 @@ def _fill_lists(
                 for part in range(0, _SPAN, LANES):
                     offers |= bits_at_least(load(candidates, start + part), least) << np.uint64(part)
             while offers:
-                item = np.uint64(start) + trailing_zeros(offers)  # type: ignore[call-arg]
+                item = np.uint64(start) + lowest_bit(offers)
                 offers &= offers - np.uint64(1)
                 offer, score = np.int32(item), np.float64(candidates[item])
                 is_candidate = (score >= scores[0]) & (seen_by[item] != row)

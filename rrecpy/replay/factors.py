@@ -63,7 +63,7 @@ def funksvd(
 @stored("rrecsys factors")
 @dataclass(frozen=True, eq=False)
 class ReweightedFactors(RankingFactors):
-    """rrecsys multiplies each score by the weight that its empty cell had in training."""
+    """rrecsys multiplies each score of a block by the weight that its empty cell had in training; in pairs it does not."""
 
     user_weights: Array
     item_weights: Array
@@ -75,9 +75,6 @@ class ReweightedFactors(RankingFactors):
 
     def block(self, users: Array) -> Array:
         return (self.user_weights[users, None] + self.item_weights) * super().block(users)
-
-    def pairs(self, users: Array, items: Array) -> Array:
-        return super(RankingFactors, self).pairs(users, items)
 
 
 def wals(

@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
@@ -24,6 +25,7 @@ _CACHE_LINE = 64
 
 # Kernels call an intrinsic without its first parameter, which Numba's own annotations do not express.
 intrinsic: Callable[..., Any] = extending.intrinsic
+lowest_bit: Callable[..., Any] = trailing_zeros
 
 
 def padded(size: int) -> int:

@@ -72,6 +72,10 @@ class FactorScorer(CoreScorer):
             require_shape(factors, (rows, width), kind)
             require_shape(terms, (rows,), np.float64)
 
+    def known_part(self, history: Ratings) -> Ratings:
+        """`history` without the items of which nothing was learnt."""
+        return history.where(np.isfinite(self.item_terms)[history.rows.indices])
+
     def with_users(self, history: Ratings, factors: Array, terms: Array | None = None) -> "FactorScorer":
         """This scorer for the users of `history`, given their factors and terms."""
         return replace(

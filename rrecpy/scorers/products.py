@@ -39,6 +39,15 @@ def add_product_row(left: Rows, row: int, right: Rows, sums: Array) -> None:
             sums[right.indices[other]] += weight * right.values[other]
 
 
+@inline
+def row_additions(left: Rows, row: int, right: Rows) -> int:
+    """The number of additions in `left[row] @ right`."""
+    additions = 0
+    for middle in left.indices[left.indptr[row] : left.indptr[row + 1]]:
+        additions += right.indptr[middle + 1] - right.indptr[middle]
+    return additions
+
+
 def product_costs(left: Rows, right: Rows) -> Array:
     """The number of additions in each row of `left @ right`."""
     costs = np.zeros(len(left.indptr) - 1)
@@ -91,10 +100,13 @@ class LinearScorer(CoreScorer):
         """This scorer for other rows."""
         return replace(self, interactions=interactions)
 
+    def for_items(self, items: Array) -> Self:
+        """This scorer for users who each have just one of `items`."""
+        return self.with_interactions(make_rows(np.arange(len(items) + 1), items, np.ones(len(items))))
+
     def item_weights(self, items: Array) -> Array:
         """A row for each of `items`: what having it adds to the score of every item."""
-        alone = make_rows(np.arange(len(items) + 1), items, np.ones(len(items)))
-        return self.with_interactions(alone).block(np.arange(len(items)))
+        return self.for_items(items).block(np.arange(len(items)))
 
     def check(self, users: int) -> None:
         self.interactions.check(users, self.n_items)
@@ -152,10 +164,7 @@ class DenseLinearScorer(LinearScorer):
 @kernel
 def _count_additions(left: Rows, right: Rows, costs: Array) -> None:
     for row in range(len(costs)):
-        additions = 0
-        for middle in left.indices[left.indptr[row] : left.indptr[row + 1]]:
-            additions += right.indptr[middle + 1] - right.indptr[middle]
-        costs[row] = additions
+        costs[row] = row_additions(left, row, right)
 
 
 @kernel

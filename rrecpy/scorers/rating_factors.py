@@ -40,7 +40,7 @@ class RatingFactors(FactorScorer):
     implicit_factors: Array | None = field(default=None, kw_only=True)
 
     def for_users(self, history: Ratings) -> FactorScorer:
-        history = history.where(np.isfinite(self.item_terms)[history.rows.indices])
+        history = self.known_part(history)
         factors, terms = np.zeros((len(history.users), self.k)), np.zeros(len(history.users))
         for user in np.flatnonzero(history.user_counts):
             own = slice(*history.rows.indptr[user : user + 2])

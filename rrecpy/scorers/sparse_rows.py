@@ -1,18 +1,14 @@
 """Reading off a row of a sparse product at the cost of its additions, rather than of its width."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rrecpy.data.rows import Rows
 from rrecpy.runtime.jit import inline
+from rrecpy.runtime.simd import lowest_bit
 from rrecpy.runtime.values import Array
+from rrecpy.scorers.products import row_additions
 
 _WORD = 64
-# Kernels call an intrinsic without its first parameter, which Numba's own annotations do not express.
-_lowest_bit: Callable[..., Any] = trailing_zeros
 
 
 def new_marks(columns: int) -> Array:
@@ -27,7 +23,7 @@ def take_product_row(left: Rows, row: int, right: Rows, sums: Array, columns: Ar
     Returns how many there are. `sums` are left all 0, and one place past the last may be overwritten.
     """
     size = np.uint64(0)
-    if _additions(left, row, right) > len(sums):
+    if row_additions(left, row, right) > len(sums):
         for column in range(np.uint64(len(sums))):
             size = _take(sums, column, size, columns, values)
     else:
@@ -46,7 +42,7 @@ def sort_by_column(size: int, columns: Array, values: Array, sums: Array, marks:
     filled = np.uint64(0)
     for word in range(np.uint64(len(marks))):
         while marks[word]:
-            filled = _take(sums, word * np.uint64(_WORD) + _lowest_bit(marks[word]), filled, columns, values)
+            filled = _take(sums, word * np.uint64(_WORD) + lowest_bit(marks[word]), filled, columns, values)
             marks[word] &= marks[word] - np.uint64(1)
 
 
@@ -55,11 +51,3 @@ def _take(sums: Array, column: int, size: np.uint64, columns: Array, values: Arr
     value, sums[column] = sums[column], 0
     columns[size], values[size] = column, value
     return size + np.uint64(value != 0)
-
-
-@inline
-def _additions(left: Rows, row: int, right: Rows) -> int:
-    additions = 0
-    for middle in left.indices[left.indptr[row] : left.indptr[row + 1]]:
-        additions += right.indptr[middle + 1] - right.indptr[middle]
-    return additions

@@ -17,13 +17,11 @@ def row_spans(rows: Rows, k: int) -> list[tuple[int, int]]:
 
 
 @inline
-def accumulate(
-    rows: Rows, row: int, factors: Array, biases: Array, roots: Array, k: int, sums: Array
-) -> tuple[float, ...]:
+def accumulate(rows: Rows, row: int, factors: Array, biases: Array, roots: Array, k: int, sums: Array) -> float:
     """Weighted sums over the row's ratings, with v the other side's factors and t = rating - its bias.
 
     `roots` are the square roots of the other side's weights, and `factors` come multiplied by them. `sums[:k]` gets
-    sum(v v'), `sums[k]` sum(t v) and `sums[k + 1]` sum(v). Returns sum(1), sum(t) and sum(t^2).
+    sum(v v'), `sums[k]` sum(t v) and `sums[k + 1]` sum(v). Returns sum(t^2).
     """
     for index in range(k + 2):
         clear(sums[index])
@@ -38,14 +36,12 @@ def accumulate(
         a = factors[rows.indices[entry]]
         for index in range(k):
             add_scaled(sums[index], a[index], a)
-    weights = targets = squares = 0.0
+    squares = 0.0
     for entry in range(start, stop):
         other = rows.indices[entry]
         root = roots[other]
         target = root * (rows.values[entry] - biases[other])
         add_scaled(sums[k], target, factors[other])
         add_scaled(sums[k + 1], root, factors[other])
-        weights += root * root
-        targets += root * target
         squares += target * target
-    return weights, targets, squares
+    return squares

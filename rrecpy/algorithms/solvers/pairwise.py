@@ -73,7 +73,7 @@ class Descent:
         """Visit each interaction once, and return the mean log loss. Spare threads draw for the next step."""
         current, (self.negatives, draws) = self.negatives, self._plan_draws()
         jobs: list[Callable[[], Any]] = [partial(self._rounds, current), *draws]
-        return parallel_map(lambda job: job(), jobs)[0] / len(self.users)
+        return parallel_map(operator.call, jobs)[0] / len(self.users)
 
     def _plan_draws(self) -> tuple[_Negatives, list[Callable[[], Any]]]:
         pairs, key = self.rng.permutation(len(self.members)).reshape(-1, 2), new_key(self.rng)
