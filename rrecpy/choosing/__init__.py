@@ -1,1 +1,1 @@
-"""Choosing: among algorithms, and among one algorithm's parameters, and the weights of a blend."""
+"""Choosing among algorithms, among one algorithm's parameters, and among a blend's weights."""

@@ -21,7 +21,7 @@ from rrecpy.evaluation.outside import OutsideFold, Results
 from rrecpy.evaluation.request import Request
 from rrecpy.metrics.registry import directed, one_metric
 from rrecpy.models.blend import BlendedRanking, BlendedRatings
-from rrecpy.models.lists import Lists, empty_lists, fill_lists
+from rrecpy.models.lists import empty_lists, fill_lists
 from rrecpy.models.model import at_least, fit, score_pairs
 from rrecpy.runtime.checks import naming_mistakes
 from rrecpy.runtime.memory import require_memory
@@ -142,7 +142,7 @@ class Blend(Goal):
         least = [member.params.get("min_rating") if member.spec.task == "ranking" else None for member, _ in kept]
         if "predictions" not in self.metric.needs and None not in least:
             # Users of whom no member knows a rating then get the popular list, as they would from each.
-            params["min_rating"], train = min(least), at_least(train, min(least))  # type: ignore[type-var,assignment]
+            params["min_rating"], train = min(least), at_least(train, min(least))  # type: ignore[type-var]
         values, fallbacks, _ = map(list, zip(*tried.values(), strict=True))
         blended = self._scorer(train, scorers, *zip(*kept, strict=True))
         return replace(blended, tuning=Tuning(self.metric.column, trials, values, best, params, fallbacks))
@@ -182,7 +182,7 @@ def _contenders(blended: BlendedRanking, fitted: Fitted, request: Request) -> tu
     require_memory(size * (24.0 + 8 * len(blended.members)), f"Blending on {size:,} scores", "Use a metric of lists.")
 
     def best(block: Array, some: Array) -> scipy.sparse.csr_array:
-        lists: Lists = empty_lists(some, depth or width, width)
+        lists = empty_lists(some, depth or width, width)
         block = block if listable.items.all() else np.where(listable.items, block, np.nan)
         fill_lists(block, listable.hidden, blended.item_order, lists)
         rows, places = np.nonzero(lists.items >= 0)

@@ -13,7 +13,7 @@ from rrecpy.choosing.samples import KEYS, Sample, testable
 from rrecpy.evaluation.request import SHARE_NAMES, share_of
 from rrecpy.metrics.registry import Metric, named_metrics, one_metric
 from rrecpy.runtime.checks import import_extra, listed, plain, suggestion
-from rrecpy.runtime.tables import file_digest
+from rrecpy.runtime.files import file_digest
 from rrecpy.runtime.text_safety import spreadsheet_restored
 
 _KEYS = ["Partition", "User", "TrainEvents", "TestEvents"]
@@ -98,7 +98,7 @@ def _obstacle(table: pd.DataFrame, metric: Metric, column: str, label: str) -> s
 
 def _labels(users: pd.DataFrame) -> pd.Series:
     """Each row's algorithm, with the parameters that vary in its grid."""
-    varied = list(users.columns[users.columns.get_loc("Partition") + 1 : users.columns.get_loc("User")])  # type: ignore[operator]
+    varied = list(users.columns[users.columns.get_loc("Partition") + 1 : users.columns.get_loc("User")])
     groups = users.groupby(["Algorithm", *varied], sort=False, dropna=False).ngroup()
     labels = {}
     for number, row in users.assign(group=groups).drop_duplicates("group").set_index("group").astype(object).iterrows():
@@ -111,7 +111,7 @@ def _offered(users: pd.DataFrame, manifest: Any, asked: Any) -> dict[Metric, str
     """The metrics that have a column, of those whose direction the manifest, their name or `asked` tells."""
     offered, own = dict[Metric, str](), manifest.get("own_metrics", {})
     given = {each.name: each for one in listed(asked) if not isinstance(one, str | None) for each in named_metrics(one)}
-    for column in users.columns[users.columns.get_loc("TestEvents") + 1 :].difference(_NOT_METRICS, sort=False):  # type: ignore[operator]
+    for column in users.columns[users.columns.get_loc("TestEvents") + 1 :].difference(_NOT_METRICS, sort=False):
         stem, _, cutoff = column.partition("@")
         top_n = int(cutoff) if cutoff.isdecimal() else None
         if about := own.get(column):

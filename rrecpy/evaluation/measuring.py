@@ -161,13 +161,15 @@ def require_scores(name: str, outcomes: Sequence[Outcome]) -> None:
 def _values(metric: Metric, evidence: Evidence) -> tuple[Any, Any, Array | None]:
     """The fold's value, unless it is the mean; and the users who have one, with theirs."""
     source: Any
+    users: Array | slice
+    counts: Array | slice
     if metric.needs == ("predictions",):
         source, users, counts = evidence.predicted, slice(None), slice(None)
     elif metric.needs == ("scores",):
-        source, users, counts = evidence.duels, evidence.counted, slice(None)  # type: ignore[assignment]
+        source, users, counts = evidence.duels, evidence.counted, slice(None)
     else:
         source = evidence.judged(metric.top_n or 0)
-        users, counts = evidence.counted, evidence.counted[source.users]  # type: ignore[assignment]
+        users, counts = evidence.counted, evidence.counted[source.users]
     values = metric.per_user(source)[counts] if metric.per_user else None
     if metric.overall is np.sum:
         return np.sum(values), users, values

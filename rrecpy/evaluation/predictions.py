@@ -75,5 +75,5 @@ def eval_pred(
     algorithm, groups = with_groups_parameter(checked_algorithm(e, alg, params, _KEYWORDS), groups)
     by = one_of("by", by, ("fold", "user", "rating", "tuning"))
     defaults = ("MAE", "RMSE", "fallback") if by == "user" else _DEFAULT_METRICS
-    options = {"positive_threshold": positive_threshold, "n_jobs": n_jobs, "progress": progress}
-    return labelled(evaluate(e, algorithm, by, metrics, defaults, (), groups, **options)[0], e, algorithm)  # type: ignore[arg-type]
+    options: Any = {"positive_threshold": positive_threshold, "n_jobs": n_jobs, "progress": progress}
+    return labelled(evaluate(e, algorithm, by, metrics, defaults, (), groups, **options)[0], e, algorithm)

@@ -55,9 +55,9 @@ class Request(NamedTuple):
     def aim(self, algorithm: Algorithm) -> Algorithm:
         """The algorithm, which if it tunes itself then does so for these settings."""
         top_n_gen, threshold = self.ranking
-        threshold = threshold if math.isfinite(threshold) else None  # type: ignore[assignment]
+        least = threshold if math.isfinite(threshold) else None
         return algorithm.aimed_at(
-            top_n=self.longest or None, top_n_gen=top_n_gen, alpha=self.alpha, positive_threshold=threshold
+            top_n=self.longest or None, top_n_gen=top_n_gen, alpha=self.alpha, positive_threshold=least
         )
 
 

@@ -74,12 +74,8 @@ def evaluate(
     join = _join_groups(grouping) if by == "fold" and grouping else view.join
     tables = [join([details[place] for _, details in results], e) for place in range(len(cuts))]
     # A share of fallbacks that was not asked for shows only where there are some.
-    idle = {
-        key
-        for key in share_columns(request.metrics).values()
-        if not any(outcome.overall[key] for outcome, _ in results)
-    }
-    unasked = [name for name, key in share_columns(request.metrics).items() if key in idle and "fallback" not in asked]
+    shares = {} if "fallback" in asked else share_columns(request.metrics)
+    unasked = [name for name, key in shares.items() if not any(outcome.overall[key] for outcome, _ in results)]
     return [table.drop(columns=unasked) if by in ("fold", "user") else table for table in tables]
 
 

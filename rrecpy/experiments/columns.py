@@ -51,7 +51,7 @@ def requested_columns(metrics: Any, top_n: Any) -> list[Column]:
 def _columns(metric: Metric) -> list[Column]:
     name = None if metric.own else metric.column
     if name == "Coverage":
-        return [Column(each, each.name, each.per_user and each.name) for each in (*COUNTS, metric)]  # type: ignore[arg-type]
+        return [Column(each, each.name, each.per_user and each.name) for each in (*COUNTS, metric)]
     if name in ("RMSE", "MAE"):
         return [Column(metric, f"{name}.ByUser", name), Column(one_metric(f"global{name}"), f"{name}.ByRating", None)]
     name = "nDCG" if name == "ndcg_predict" else metric.column

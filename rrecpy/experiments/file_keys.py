@@ -11,7 +11,7 @@ from rrecpy.runtime.checks import suggestion
 
 SETTINGS = keywords(checked_experiment)
 TOP_KEYS = (*SETTINGS, "seed", "code", "datasets", "algorithms")
-_KINDS: dict[type, str] = {dict: "a table", str: "text in quotes", list: "a list"}
+_KINDS: dict[type, str] = {dict: "a table", str: "text in quotes"}
 
 
 def arguments_of(key: str, table: Any, function: Callable[..., Any], skip: int = 0) -> dict[str, Any]:

@@ -11,9 +11,10 @@ from typing import Any
 from rrecpy.choosing.comparison import compare
 from rrecpy.experiments.blame import blaming
 from rrecpy.experiments.result import ExperimentResult
+from rrecpy.reports.paper import write_paper_table
 from rrecpy.runtime.checks import import_extra
-from rrecpy.runtime.files import replacing
-from rrecpy.runtime.tables import SUFFIXES, file_digest, write_table
+from rrecpy.runtime.files import file_digest, replacing
+from rrecpy.runtime.tables import SUFFIXES, write_table
 
 # Each argument, and the result's table that it receives.
 TABLES = {"output": "summary", "user_output": "users", "predict_output": "predictions"}
@@ -58,8 +59,6 @@ def write_outputs(result: ExperimentResult, paths: Mapping[str, Path], inputs: S
         if tables:
             _write_tables(result, tables, inputs)
         if "paper_output" in paths:
-            from rrecpy.reports.paper import write_paper_table
-
             write_paper_table(compare(result), paths["paper_output"])
     except (OSError, ValueError) as error:
         problems.append(f"An output was not written: {error}")

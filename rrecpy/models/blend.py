@@ -25,7 +25,7 @@ class _Blended(CoreScorer):
     def __post_init__(self) -> None:
         # Blocks are cut as the most demanding member needs them.
         for name, pick in (("is_thread_safe", all), ("block_cells", max), ("least_block_users", max)):
-            vars(self)[name] = pick(getattr(member, name) for member in self.members)  # type: ignore[operator]
+            vars(self)[name] = pick(getattr(member, name) for member in self.members)
 
     def check(self, users: int) -> None:
         if len(self.members) != len(self.weights) or not np.isfinite(self.weights).all():

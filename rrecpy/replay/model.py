@@ -47,7 +47,7 @@ _QUIRKS = {
     "funksvd": _Quirks(factors.funksvd, _TRUNCATED, _SCALE, _SCALE, keeps_ratings=False, rounds=False),
     "wals": _Quirks(factors.wals),
 }
-# For what rrecsys lacks, or cannot run: bpr, the newer algorithms, and the user's own.
+# For what rrecsys lacks, or cannot run: bpr, the other built-in algorithms, and the user's own.
 _NO_QUIRKS = _Quirks(None, _SCALE, _SCALE, keeps_ratings=False)
 # Not a choice of the user's: rrecsys's AUC ranks the matrix that `predict` gives.
 BY_MATRIX = Ranking("matrix")

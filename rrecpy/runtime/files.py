@@ -1,5 +1,6 @@
-"""Writing a file whole or not at all, and never over an input."""
+"""Writing a file whole or not at all, and never over an input; and telling whether it has changed."""
 
+import hashlib
 import os
 import platform
 import re
@@ -80,3 +81,9 @@ def _copy_permissions(old: Path, new: Path) -> None:
             os.chown(new, -1, old.stat().st_gid)
     with suppress(OSError):
         shutil.copymode(old, new)
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

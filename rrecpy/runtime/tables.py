@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import hashlib
 import io
 from pathlib import Path
 from typing import Any
@@ -44,9 +43,3 @@ def _quoted(cell: Any) -> str:
     line = io.StringIO()
     csv.writer(line).writerow([cell])
     return line.getvalue().removesuffix("\r\n")
-
-
-def file_digest(path: Path) -> str:
-    """The SHA-256 of a file."""
-    with open(path, "rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

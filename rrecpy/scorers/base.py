@@ -37,8 +37,10 @@ def diverged(evidence: str) -> Diverged:
 @stored("tuning")
 @dataclass(frozen=True)
 class Tuning:
-    """What `tune` tried, a dict of parameters for each trial; what each scored; which it chose; and
-    all the parameters of the final training; and each trial's share of fallbacks."""
+    """What `tune` or `blend` tried: each trial's parameters, score and share of fallbacks.
+
+    `best` is the place of the chosen trial, and `params` are all those of the final training.
+    """
 
     metric: str
     trials: list[dict[str, Any]]

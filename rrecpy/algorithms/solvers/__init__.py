@@ -1,1 +1,1 @@
-"""Ways to fit factors that several algorithms share."""
+"""The numerical methods that algorithms train by."""
