@@ -63,7 +63,7 @@ def funksvd(
 @stored("rrecsys factors")
 @dataclass(frozen=True, eq=False)
 class ReweightedFactors(RankingFactors):
-    """rrecsys multiplies each score of a block by the weight that its empty cell had in training; in pairs it does not."""
+    """rrecsys multiplies a score by the weight that its empty cell had in training: in blocks, but not in pairs."""
 
     user_weights: Array
     item_weights: Array

@@ -123,8 +123,9 @@ def _together(named: dict[str, Ratings]) -> tuple[Ratings, Array]:
         first, (one, other) = twice[0], (list(named)[part] for part in part_of[twice[0] :][:2])
         raise ValueError(
             f"{len(twice):,} pairs are in both the {one} set and the {other} set, the first being user "
-            f"{train.users[rows.owners()[first]]}, item {train.items[rows.indices[first]]}. Remove them from one of the two. "
-            "To test repeat purchases, split the whole log: with_protocol(time_split(data, cutoff), seen=True)."
+            f"{train.users[rows.owners()[first]]}, item {train.items[rows.indices[first]]}. Remove them from one of "
+            "the two. To test repeat purchases, split the whole log: "
+            "with_protocol(time_split(data, cutoff), seen=True)."
         )
     whole = replace(whole, declared=_shared_scale(parts), sources=sum((part.sources for part in parts), ()))
     if (times := _times(parts)) is None:
