@@ -6,7 +6,7 @@ import pandas as pd
 from rrecpy.data.ids import encode
 from rrecpy.reading.entries import Entries, surviving
 from rrecpy.reading.names import role_of
-from rrecpy.reading.numbers import counted, refuse, shown, to_numbers
+from rrecpy.reading.numbers import NUMBER, counted, refuse, shown, to_numbers
 from rrecpy.reading.options import Options
 from rrecpy.reading.roles import find_roles
 from rrecpy.reading.table import Table, blank
@@ -16,6 +16,7 @@ from rrecpy.runtime.values import Array
 
 # In fewer rows than this, a table of ratings often repeats no id.
 _TELLING_ROWS = 5
+_NO_USER = ["NA", "NULL", "null", "NaN", "nan", "\\N"]
 
 
 def long_entries(table: Table, options: Options) -> Entries:
@@ -27,6 +28,9 @@ def long_entries(table: Table, options: Options) -> Entries:
     notes = [*table.notes] if table.implied else [*table.notes, note]
     cells = dict(zip(("user", "item"), table.id_cells([roles["user"], roles["item"]]), strict=True))
     (down, users), (across, items) = side_by_side(lambda role: encode(cells[role], role, table.written), list(cells))
+    if table.written and (marks := _marks_among_numbers(users)):
+        cells["user"] = cells["user"].astype(object).mask(np.isin(down, marks))
+        down, users = encode(cells["user"], "user", table.written)
     if len(users) == len(items) == len(down) >= _TELLING_ROWS:
         _require_evidence_of_ids(table, roles, options)
     values = _ratings(table, roles["rating"], options) if "rating" in roles else np.ones(len(down))
@@ -44,6 +48,13 @@ def long_entries(table: Table, options: Options) -> Entries:
         table, values = table.where(keep), values[keep]
     times = _times(table, roles.get("timestamp"), options, notes)
     return Entries(down, across, values, users, items, table.locate, notes, times)
+
+
+def _marks_among_numbers(users: pd.Index) -> list[int]:
+    """The positions of ids such as NA, if all others are numbers: R and databases write a missing customer so."""
+    marks = np.flatnonzero(users.isin(_NO_USER)) if users.dtype.kind == "O" else np.empty(0, int)
+    is_numbered = 0 < len(marks) < len(users) and all(NUMBER.fullmatch(str(user)) for user in users.delete(marks))
+    return marks.tolist() if is_numbered else []
 
 
 def _require_evidence_of_ids(table: Table, roles: dict[str, int], options: Options) -> None:

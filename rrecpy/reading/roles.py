@@ -110,6 +110,8 @@ def _place_rating(table: Table, roles: dict[str, int], spare: list[int]) -> None
             raise _ask(table, "rating", [c for c in others if not is_text(to_numbers(sample[c]))] or others)
     elif len(spare) > 1 and len(table.cells) >= _TELLING_ROWS and _rating_may_be_later(table, spare):
         raise _ask(table, "rating", spare[:2])
+    elif len(spare) > 2 and len(table.cells) >= _TELLING_ROWS and _only_later_like_stars(table, spare):
+        raise _ask(table, "rating", spare)
     elif spare:
         roles["rating"] = spare.pop(0)
 
@@ -120,6 +122,13 @@ def _rating_may_be_later(table: Table, spare: list[int]) -> bool:
     in_log = len(spare) > 2 and is_text(second) and not looks_like_times(table.sample(spare)[spare[1]])
     later = in_log or ((second >= 0) & (second <= 5)).all()
     return bool((first > 10).any() and (first == np.floor(first)).all() and later)
+
+
+def _only_later_like_stars(table: Table, spare: list[int]) -> bool:
+    """Whether the next column holds whole numbers past 5, as Ciao's categories do, and a later one holds stars."""
+    first, *later = (to_numbers(cells) for _, cells in table.sample(spare).items())
+    stars = any(((numbers >= 0) & (numbers <= 5)).all() and len(np.unique(numbers)) > 2 for numbers in later)
+    return bool(stars and (first > 5).any() and (first == np.floor(first)).all())
 
 
 def _place_timestamp(table: Table, roles: dict[str, int], spare: list[int]) -> None:

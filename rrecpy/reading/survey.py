@@ -43,6 +43,10 @@ def survey_matrix(table: Table, options: Options) -> Table | None:
 def _items(table: Table, columns: list[int], options: Options) -> dict[int, str]:
     """The columns that hold ratings, with their items: a grid's rows, or else the questions answered in stars."""
     grid = {column: found for column in columns if (found := _GRID.fullmatch(table.name(column)))}
+    named = {role_of(table.name(column)): column for column in table.columns if column not in grid}
+    # A row that names its item is one rating of a long table.
+    if "item" in named and ("user" in named or is_text(to_numbers(table.sample([named["item"]])[named["item"]]))):
+        return {}
     if len({found[1] for found in grid.values()}) < len(grid):
         distinct = len({found[2] for found in grid.values()}) == len(grid)
         return {column: found[2 if distinct else 0].strip() for column, found in grid.items()}

@@ -1,5 +1,6 @@
 """Delimited text as a table, with ids kept as they were written."""
 
+import io
 import re
 import warnings
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from rrecpy.runtime.values import Array
 _MANY_COLUMNS = 20
 # Files with tabs often quote nothing, so a cell such as "Heroes" (live) owns its quotes.
 _QUOTED_WORDS = re.compile(rb'"(?<![^\t\n]")[^"\t\n]+"(?!") *[^\s][^\t\r\n]*')
+_UNCLOSED = re.compile(rb'"(?<![^\t\n]")(?!(?:[^"\n]|"")*+" *(?![^\t\r\n]))[^\t\r\n]*')
 _PLAIN_NUMBER = re.compile(r"(?!-0$)(-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?)?")
 # Before version 3.1, pandas gets the last bit of a long decimal right only when asked.
 _EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
@@ -96,7 +98,17 @@ def _with_standard_quotes(content: bytes, mark: str) -> bytes:
     if b"\\" in content and re.search(rb'\\""(%s|\r?$)' % re.escape(mark.encode()), content, re.MULTILINE):
         # Quotes inside values are escaped with a backslash here, where the standard doubles them.
         content = re.sub(rb'\\([\\"])', lambda found: b'""' if found[1] == b'"' else b"\\", content)
-    return _QUOTED_WORDS.sub(lambda cell: b'"%s"' % cell[0].replace(b'"', b'""'), content) if mark == "\t" else content
+    if mark != "\t":
+        return content
+    content = _QUOTED_WORDS.sub(_quoted, content)
+    # Where every line is a whole row, no cell runs over lines, so an unclosed quote is text too.
+    if _UNCLOSED.search(content) and len({line.count(b"\t") for line in io.BytesIO(content) if line.strip()}) == 1:
+        return _UNCLOSED.sub(_quoted, content)
+    return content
+
+
+def _quoted(cell: re.Match[bytes]) -> bytes:
+    return b'"%s"' % cell[0].replace(b'"', b'""')
 
 
 def _with_corner(names: Row | None, rows: list[Row], first_line: str) -> Row | None:

@@ -48,7 +48,10 @@ def find_separator(lines: list[str]) -> str:
     if not usable:
         remedy = "Ratings need a user and an item in each row; pass sep= if another separator is between them."
         raise ValueError(f"Found only one column, starting with {lines[0].strip()[:60]!r}. {remedy}")
-    return max(usable, key=lambda sep: _merit(usable[sep]))
+    best = max(usable, key=lambda sep: _merit(usable[sep]))
+    # Jester's ratings have two tabs between values.
+    doubled = best == "\t" and all(len(row) == 5 and all(row[:3:2]) and not any(row[1::2]) for row in usable[best])
+    return 2 * best if doubled else best
 
 
 def _merit(rows: list[Row]) -> tuple[bool, int, int]:
