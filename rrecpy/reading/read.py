@@ -68,8 +68,8 @@ def read_ratings(
     refuse_unknown("read_ratings", options, keywords(read_ratings) + keywords(define_data))
     checked = Options(format=format, sep=sep, encoding=encoding, header=header, member=member, **options)
     data = from_input(parse_file(path, checked), checked)
-    if isinstance(path, str | os.PathLike):
-        return replace(data, sources=(os.path.abspath(os.path.expanduser(path)),))
+    if isinstance(source := path if isinstance(path, os.PathLike) else getattr(path, "name", path), str | os.PathLike):
+        return replace(data, sources=(os.path.abspath(os.path.expanduser(source)),))
     return data
 
 

@@ -134,3 +134,13 @@ def test_saving_never_replaces_the_ratings(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="overwrite the input"):
         rr.save_model(model, tmp_path / "ratings.csv")
     assert (tmp_path / "ratings.csv").read_bytes() == before
+
+
+def test_a_model_does_not_overwrite_ratings_that_were_read_from_an_open_file(tmp_path):
+    path, text = tmp_path / "ratings.csv", "user,item,rating\n1,1,4\n1,2,3\n2,1,5\n"
+    path.write_text(text)
+    with path.open("rb") as file:
+        model = rr.rrecsys(rr.read_ratings(file), "popular")
+    with pytest.raises(ValueError, match="would overwrite the input"):
+        rr.save_model(model, path)
+    assert path.read_text() == text
