@@ -62,6 +62,8 @@ def _require_evidence_of_ids(table: Table, roles: dict[str, int], options: Optio
     known = all(role in options.columns or role_of(table.name(roles[role])) for role in ("user", "item"))
     if not (known or options.layout or len(roles) == 4 or (table.names is None and not table.written)):
         remedy = "This may describe items or users and hold no ratings. If it does hold them, pass layout='long'."
+        if table.written and table.names is None and len(table.columns) == 2:
+            remedy += " If each row is a user and a list of that user's items, pass format='adjacency' instead."
         raise ValueError(f"No id occurs twice in {table.listed([roles['user'], roles['item']])}. {remedy}")
 
 

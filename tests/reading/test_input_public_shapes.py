@@ -59,3 +59,15 @@ def test_a_form_filled_in_once_for_each_film_is_no_matrix():
     with pytest.raises(ValueError, match="user="):
         read(lines)
     assert read(lines, user="Name", rating="How good?").shape == (6, 4)
+
+
+def test_a_count_before_each_list_is_not_offered_as_the_user():
+    with pytest.raises(ValueError, match="starts with the number of its items"):
+        read(" ".join(map(str, [count, *range(20, 20 + count)])) for count in (3, 4, 5, 6, 7, 3))
+
+
+def test_lists_after_a_tab_are_pointed_to_their_format():
+    lines = [f"{user}\t{user + 20} {user + 21}" for user in range(6)]
+    with pytest.raises(ValueError, match="format='adjacency'"):
+        read(lines)
+    assert read(lines, format="adjacency").shape == (6, 7)

@@ -41,6 +41,9 @@ def are_adjacency_lists(head: list[str]) -> bool:
     are_ids = any(float(item) > USUAL_TOP_RATING for row in items for item in row)
     if len(widths) < 2 or not are_ids or (len(widths) < 5 and not users.is_unique):
         return False
+    if not users.is_unique and all(float(row[0]) == len(row) - 1 for row in rows):  # As in CiteULike's users.dat.
+        remedy = "Put the user in its place, and pass format='adjacency'."
+        raise ValueError(f"Each line starts with the number of its items, not with a user. {remedy}")
     seldom_repeat = sum(map(len, items)) > 0.75 * sum(len(row) - 1 for row in rows)
     if len(widths) > 2 and seldom_repeat and users.is_unique and (users.is_monotonic_increasing or len(rows) > 100):
         return True
