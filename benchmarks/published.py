@@ -94,13 +94,15 @@ def fixed(kind: str, name: str, published: str, source: str, **params: Any) -> R
 def gowalla_rows() -> list[Row]:
     best = "0.1941 / 0.1617", "ChebyCF / NESCL"
     chebyshev = {"order": 8, "flatness": 1.5, "k": 512, "weight": 0.2, "beta": 0.4}
-    # The first three's settings come from a grid on a fifth of the training set. The blend fits only its weights.
+    goal = "recall@20"
     members = [
-        rr.algorithm("graph_filter", k=512, flatness=1.5, beta=0.3, weight=0.2),
-        rr.algorithm("wals", k=512, delta=0.03, reg_coef=2),
-        rr.algorithm("rp3beta", neigh=1000, power=0.6, beta=0.3),
+        rr.tune("graph_filter", {"beta": [0.2, 0.3, 0.4, 0.5], "weight": [0.1, 0.3]}, metric=goal, k=512),
+        rr.tune("wals", {"delta": [0.01, 0.03], "reg_coef": [1, 2, 4]}, metric=goal, k=512),
+        rr.tune("rp3beta", {"beta": [0.2, 0.3, 0.4], "power": [0.6, 0.8]}, metric=goal, neigh=1000),
         rr.algorithm("bpr", k=256, steps=200),
     ]
+    # The data are a 10-core, so an item that is rare in training is sure to be tested. Validation must be alike.
+    blend = rr.blend(members, metric=goal, split=lambda train: rr.holdout(rr.k_core(train, 10), 0.2, seed=SEED))
     return [
         fixed(PUBLISHED, "ease", "0.1765 / 0.1467", "EASE, in BARS", reg_coef=80),
         fixed(PUBLISHED, "graph_filter", "0.1941 / 0.1616", "ChebyCF's repository", **chebyshev),
@@ -108,7 +110,7 @@ def gowalla_rows() -> list[Row]:
         fixed(DEFAULT, "bpr", "0.1627 / 0.1378", "MF-BPR, in BARS"),
         fixed(DEFAULT, "rp3beta", "0.183 / 0.152", "RP3beta, in IntentAwareRS"),
         fixed(DEFAULT, "graph_filter", *best),
-        Row(TUNED, "blend of graph_filter, wals, rp3beta and bpr", rr.blend(members, metric="recall@20"), *best),
+        Row(TUNED, "blend of tuned graph_filter, wals and rp3beta, and bpr", blend, *best),
     ]
 
 
