@@ -31,7 +31,7 @@ def cell(e: rr.EvalModel, name: str) -> str:
 
 
 def main() -> None:
-    tasks = rr.list_algorithms().set_index("name")["task"]
+    tasks = rr.list_algorithms().set_index("name")["task"].drop(["next_item", "next_net"])  # They need times.
     for binary, title in ((False, "global RMSE"), (True, "nDCG@10")):
         models = evaluation_models(Path(sys.argv[1]), binary)
         print(f"\n| {title} | {' | '.join(models)} |\n" + "|---" * (len(models) + 1) + "|")

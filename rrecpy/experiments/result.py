@@ -99,6 +99,9 @@ class ExperimentResult:
         if not self._finished:
             return counts
         table = self.averages.drop(columns=list(_COUNTS), errors="ignore")
+        table = table.drop(
+            columns=[name for name in self._layout.overall if name in table and self.summary[name].isna().all()]
+        )
         shown = table.astype(object).mask(table.isna(), "").astype(str)
         for name in table.columns[2 + len(self._layout.varied) :]:
             shown[name] = table[name].map(("{:,.0f} ms" if name in TIMES else "{:.4f}").format, "ignore")

@@ -125,9 +125,10 @@ class Model:
 
     def __repr__(self) -> str:
         params = ", ".join(f"{name}={brief(value)}" for name, value in self.params.items() if value is not None)
+        params = f", with {params}" if "(" in self.algorithm else f"({params})"
         users, items = self.data.shape
         return (
-            f"Model: {self.algorithm}({params})\n"
+            f"Model: {self.algorithm}{params}\n"
             f"trained on {self.data.size:,} ratings by {users:,} users on {items:,} items; "
             f"seed {self.seed}; {self.convention} convention"
         )
