@@ -1,7 +1,8 @@
 """Ids: their plain form, their order, and how two sets of them are matched."""
 
 import re
-from collections import Counter
+from collections import defaultdict
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -51,14 +52,12 @@ def encode(column: Any, what: str, written: bool = False) -> tuple[Array, pd.Ind
     Text in memory stays text, but plain integers sort as numbers, so their type changes no result.
     """
     cells = pd.Series(column, copy=False, dtype=object if column.dtype == object else None)
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "i" and len(cells):
-        numbers = cells.to_numpy()
-        ends = in_blocks(lambda block: (numbers[block].min(), numbers[block].max()), len(numbers))
-        if np.min(ends) >= 0 and (highest := int(np.max(ends))) < 4 * len(numbers):
-            # Small integers are their own hash.
-            present = np.zeros(highest + 1, bool)
-            in_blocks(lambda block: present.__setitem__(numbers[block], True), len(numbers))
-            return take(np.cumsum(present, dtype=np.int32) - 1, numbers), pd.Index(np.flatnonzero(present))
+    is_integer = isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "i" and len(cells)
+    if is_integer and (numbers := cells.to_numpy()).min() >= 0 and (highest := int(numbers.max())) < 4 * len(numbers):
+        # Small integers are their own hash.
+        present = np.zeros(highest + 1, bool)
+        in_blocks(lambda block: present.__setitem__(numbers[block], True), len(numbers))
+        return take(np.cumsum(present, dtype=np.int32) - 1, numbers), pd.Index(np.flatnonzero(present))
     codes, distinct = pd.factorize(cells)
     # Plain forms may coincide, as 7 and "7" do in one column.
     merged, ids = pd.factorize(_plain_ids(distinct, what, written))
@@ -72,15 +71,11 @@ def made_distinct(labels: pd.Index) -> pd.Index:
     """The labels, with " (2)", " (3)" and so on after those that repeat an earlier one."""
     if labels.is_unique:
         return labels
-    names, copies = list(map(str, labels)), Counter[str]()
+    names, copies = list(map(str, labels)), defaultdict[str, Any](lambda: count(2))
     taken = set(names)
     for position in np.flatnonzero(labels.duplicated()):
-        label = name = names[position]
-        while name in taken:
-            copies[label] += 1
-            name = f"{label} ({copies[label] + 1})"
-        taken.add(name)
-        names[position] = name
+        label = names[position]
+        names[position] = next(name for copy in copies[label] if (name := f"{label} ({copy})") not in taken)
     return pd.Index(names)
 
 
@@ -129,8 +124,5 @@ def _comparable(a: pd.Index, b: pd.Index) -> tuple[pd.Index, pd.Index]:
         return a, b
     if a.empty or b.empty:
         return (b[:0], b) if a.empty else (a, a[:0])
-    return _as_text(a), _as_text(b)
-
-
-def _as_text(ids: pd.Index) -> pd.Index:
-    return ids if _is_text(ids) else pd.Index([str(_plain_id(value, "given")) for value in ids.tolist()])
+    a, b = (ids if _is_text(ids) else pd.Index([str(_plain_id(id_, "given")) for id_ in ids]) for ids in (a, b))
+    return a, b

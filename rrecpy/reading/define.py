@@ -12,7 +12,7 @@ import scipy.sparse
 
 from rrecpy.data.ratings import Ratings, Scale
 from rrecpy.data.rows import Rows
-from rrecpy.reading.entries import Entries, to_ratings
+from rrecpy.reading.entries import to_ratings
 from rrecpy.reading.layout import infer_layout, with_labels_first
 from rrecpy.reading.long import long_entries
 from rrecpy.reading.names import USUAL_TOP_RATING
@@ -38,7 +38,7 @@ def define_data(
     positive_threshold: float | None = None,
     layout: str | None = None,
     user: str | int | None = None,
-    item: str | int | None = None,
+    item: str | int | list[str] | None = None,
     rating: str | int | None = None,
     timestamp: str | int | None = None,
     missing: Any = None,
@@ -68,6 +68,7 @@ def define_data(
     user, item, rating, timestamp : str or int, optional
         Columns of a long table, by name or by position from 0. By default they are found by their usual
         names, else by position. `rating=False` and `timestamp=False` say that there is none.
+        For a survey, `item` may list the columns that hold ratings.
     missing : float, str or list, optional
         What stands for "not rated", such as 0, -1 or "?".
     duplicates : {"last", "first", "mean", "sum"}, optional
@@ -112,7 +113,19 @@ def keywords(function: Callable[..., Any]) -> list[str]:
 
 def from_input(found: Table | Sparse, options: Options) -> Ratings:
     """The data set in a table of any layout, or in a sparse matrix."""
-    entries = sparse_entries(found, options) if isinstance(found, Sparse) else _entries(found.trimmed(), options)
+    layout = options.layout
+    if isinstance(found, Sparse):
+        entries = sparse_entries(found, options)
+    elif (table := found.trimmed()).cells.empty:
+        raise ValueError(EMPTY)
+    elif survey := survey_matrix(table, options):
+        entries = wide_entries(survey, "wide", replace(options, user=0, item=None))
+    else:
+        table = table if options.columns else with_labels_first(table)
+        layout = layout or infer_layout(table, options)
+        entries = long_entries(table, options) if layout == "long" else wide_entries(table, layout, options)
+    if layout == "wide_items":
+        entries = entries._replace(down=entries.across, across=entries.down, users=entries.items, items=entries.users)
     if not len(entries.values):
         raise ValueError(" ".join([EMPTY, *entries.notes]))
     if options.ordered and entries.times is None:
@@ -123,16 +136,6 @@ def from_input(found: Table | Sparse, options: Options) -> Ratings:
     if options.duplicates == "sum":
         _check_scale(data.rows.values, options.scale, lambda entry: f"the sum for {_pair(data, data.rows, entry)}")
     return _binary_if_due(data, options)
-
-
-def _entries(table: Table, options: Options) -> Entries:
-    if table.cells.empty:
-        raise ValueError(EMPTY)
-    if survey := survey_matrix(table, options):
-        return wide_entries(survey, "wide", replace(options, user=0))
-    table = table if options.columns else with_labels_first(table)
-    layout = options.layout or infer_layout(table, options)
-    return long_entries(table, options) if layout == "long" else wide_entries(table, layout, options)
 
 
 def _redefined(data: Ratings, options: Options) -> Ratings:
@@ -180,7 +183,7 @@ def _check_scale(values: Array, scale: Scale, locate: Callable[[int], str]) -> N
     outside = (values < low - 1e-7 * abs(low)) | (values > high + 1e-7 * abs(high))
     problem = f"Some ratings are outside the declared scale of {low:g} to {high:g}"
     remedy = "Correct them or minimum= and maximum=, name a 'not rated' mark with missing=, or choose another rating=."
-    refuse(outside, problem, lambda entry: f"{shown(values[entry])} at {locate(entry)}", remedy)
+    refuse(outside, problem, locate, remedy, values)
 
 
 def _ask_about_marks(values: Array, options: Options) -> None:

@@ -29,11 +29,6 @@ class Entries(NamedTuple):
     notes: list[str]
     times: Array | None = None
 
-    def oriented(self, layout: str | None) -> "Entries":
-        """A matrix's entries, transposed if its rows are items."""
-        transposed = self._replace(down=self.across, across=self.down, users=self.items, items=self.users)
-        return transposed if layout == "wide_items" else self
-
 
 def surviving(values: Array, reasons: dict[str, Array], options: Options, notes: list[str]) -> Array:
     """Where there is a rating and none of the `reasons` to skip it. What is skipped is counted in `notes`."""
@@ -83,16 +78,12 @@ def _unasked(entries: Entries, events: Events, order: Array, options: Options) -
     if not differs.any():
         return how
     clashes = np.flatnonzero(differs)
-    pairs, firsts = np.unique(np.searchsorted(ends, clashes), return_index=True)
-    earlier, later = order[clashes[firsts[:3]]], order[ends[pairs[:3]]]
-    examples = [
-        f"user {shown(entries.users[entries.down[first]])} and item {shown(entries.items[entries.across[first]])} "
-        f"({shown(entries.values[first])} and {shown(entries.values[second])})"
-        for first, second in zip(earlier, later, strict=True)
-    ]
-    examples[0] += f" at {entries.locate(int(earlier[0]))} and {entries.locate(int(later[0]))}"
+    pairs = np.unique(np.searchsorted(ends, clashes))
+    first, last = int(order[clashes[0]]), int(order[ends[pairs[0]]])
     raise ValueError(
         f"Repeated with different ratings{'' if entries.times is None else ' at the same time'}: "
-        f"{counted(len(pairs), 'pair')}{', such as' if len(pairs) > 3 else ','} {'; '.join(examples)}. Say which "
+        f"{counted(len(pairs), 'pair')}, such as user {shown(entries.users[entries.down[first]])} and item "
+        f"{shown(entries.items[entries.across[first]])} ({shown(entries.values[first])} and "
+        f"{shown(entries.values[last])}) at {entries.locate(first)} and {entries.locate(last)}. Say which "
         "rating counts with duplicates='last', duplicates='first', duplicates='mean' or duplicates='sum'."
     )

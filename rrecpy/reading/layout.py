@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rrecpy.reading.names import FEW_COLUMNS, ROLES, USUAL_TOP_RATING, is_a, is_id, role_of, role_of_series
+from rrecpy.reading.names import FEW_COLUMNS, TELLING_ROWS, USUAL_TOP_RATING, is_a, is_id, role_of, role_of_series
 from rrecpy.reading.numbers import is_text, to_numbers
 from rrecpy.reading.options import Options
 from rrecpy.reading.table import Table
@@ -13,8 +13,6 @@ from rrecpy.reading.timestamps import looks_like_times
 from rrecpy.runtime.values import Array
 
 _JUDGED_COLUMNS = 40
-# In fewer rows than this, a column of ratings often happens to ascend.
-_TELLING_ROWS = 6
 _ASK = "ask"
 
 
@@ -23,8 +21,9 @@ def infer_layout(table: Table, options: Options) -> str:
     if options.columns or _named_as_long(table):  # Rule 1
         return "long"
     numbers = _numbers(table)
-    if (layout := _by_rules(table, numbers, options)) == _ASK:
-        lists = table.written and table.names is None and _whole(numbers).all()
+    lists = table.written and table.names is None and _whole(numbers).all()
+    doubtful = lists and len(table.columns) > 2 and _like_lists(numbers, options)
+    if doubtful or (layout := _by_rules(table, numbers, options)) == _ASK:
         raise ValueError(
             f"Cannot tell whether these {len(table.columns)} columns are a long table or a matrix. Pass "
             "layout='long' if each row is a user, an item and a rating (user=, item= and rating= pick the "
@@ -61,10 +60,8 @@ def _by_rules(table: Table, numbers: Array, options: Options) -> str:
     # Rule 7: unlike columns are records.
     if width == 1 or labelled or not _matrix_like(numbers, options):
         return _as_records(table, numbers)
-    # Rule 8: five or more like columns are a matrix.
-    if width > 4:
-        return _ASK if _like_lists(table, numbers) else "wide"
-    return _few_like_columns(table, numbers, options)  # Rule 9
+    # Rule 8: five or more like columns are a matrix. Rule 9 is for fewer.
+    return "wide" if width > 4 else _few_like_columns(table, numbers, options)
 
 
 def _named_as_long(table: Table) -> bool:
@@ -72,7 +69,7 @@ def _named_as_long(table: Table) -> bool:
     names = [table.name(column) for column in table.columns]
     # Among a pivot's many titles, some will read like Player or Game; among items a to z, like u, i and r.
     if len(names) > _JUDGED_COLUMNS and (_has_labelled_index(table) or table.cells.iloc[:, 0].is_unique):
-        names = [name for place, name in enumerate(names) if place < 2 or is_id(name) or name.lower() in ROLES]
+        names = names[:2] + [name for name in names[2:] if is_id(name) or role_of(name) == name.lower()]
     if sum(len(name) == 1 and name.isalpha() and not role_of(name) for name in names) > 2:
         names = [name for name in names if len(name) > 1]
     roles = set(map(role_of, names)) - {None}
@@ -89,7 +86,7 @@ def _beside_labels(table: Table, numbers: Array) -> str:
     if not _whole(numbers[:, 1]).all():
         return "wide" if width > 4 or labels.is_unique else _ASK
     if width > 4:
-        return _ASK if 2 * labels.nunique() <= len(labels) or _like_lists(table, numbers) else "wide"
+        return _ASK if 2 * labels.nunique() <= len(labels) else "wide"
     if width == 2 or not labels.is_unique or bare:
         return "long"
     return "wide" if width == 4 and table.names is not None else _ASK
@@ -132,7 +129,7 @@ def _as_records(table: Table, numbers: Array) -> str:
     """Long, unless further columns make it doubtful that the third is the rating."""
     if len(table.columns) <= 4:
         return "long"
-    is_plain = looks_like_times(table.sample(table.columns).iloc[:, 3]) or all(map(is_text, numbers.T[3:]))
+    is_plain = looks_like_times(table.sample(table.columns[3])) or all(map(is_text, numbers.T[3:]))
     return "long" if is_plain and not is_text(numbers[:, 2]) else _ASK
 
 
@@ -160,8 +157,9 @@ def has_row_labels(table: Table) -> bool:
     if len(first) < 3 or len(np.unique(first)) < len(first) or not _whole(first).all():
         return False
     highest, steps = np.max(rest, initial=0, where=np.isfinite(rest)), np.diff(first)
-    counting = bool((steps == 1).all() or ((steps > 0).all() and (table.written or len(first) >= _TELLING_ROWS)))
-    if counting and table.written and table.names is not None and first[0] <= 1 and first[-1] <= len(first):
+    counting = bool((steps == 1).all() or ((steps > 0).all() and (table.written or len(first) >= TELLING_ROWS)))
+    named = table.names is not None and not name.lstrip("0").isdecimal()  # A number above a column is an item's id.
+    if counting and table.written and named and first[0] <= 1 and first[-1] <= len(first):
         return True
     return first.max() > max(USUAL_TOP_RATING, highest if counting else 2 * highest)
 
@@ -171,7 +169,7 @@ def _has_labelled_index(table: Table) -> bool:
 
 
 def _numbers(table: Table) -> Array:
-    numbers = np.column_stack([to_numbers(cells) for _, cells in table.sample(table.columns[:_JUDGED_COLUMNS]).items()])
+    numbers = np.column_stack(list(map(table.numbers, table.columns[:_JUDGED_COLUMNS])))
     filled = ~np.isnan(numbers).all(axis=1)
     return numbers[filled] if table.written and filled.any() else numbers
 
@@ -195,10 +193,12 @@ def _one_scale(numbers: Array, options: Options) -> bool:
     return len(tops) > 1 and tops.max() <= 2 * lowest and (len(tops) > 4 or tops.max() <= 100)
 
 
-def _like_lists(table: Table, numbers: Array) -> bool:
-    """Whether a file's rows could be equally long lists of ids: whole numbers, not one twice, above the scale."""
-    bare = table.written and table.names is None and _whole(numbers).all()
-    return bool(bare and np.diff(np.sort(numbers[:, 1:])).all() and numbers[:, 1:].max() > USUAL_TOP_RATING)
+def _like_lists(numbers: Array, options: Options) -> bool:
+    """Whether rows of whole numbers could each be a user and equally many items, all of one range above the scale."""
+    tops = numbers[:, 1:].max(axis=0)
+    each_user_once = len(np.unique(numbers[:, 0])) == len(numbers) >= TELLING_ROWS
+    distinct = np.diff(np.sort(numbers[:, 1:])).all() if len(tops) > 3 else each_user_once
+    return bool(distinct and tops.min() > max(USUAL_TOP_RATING, options.maximum or 0, tops.max() / 10))
 
 
 def _counts_up(table: Table) -> bool:

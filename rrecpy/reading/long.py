@@ -5,8 +5,8 @@ import pandas as pd
 
 from rrecpy.data.ids import encode
 from rrecpy.reading.entries import Entries, surviving
-from rrecpy.reading.names import role_of
-from rrecpy.reading.numbers import NUMBER, counted, refuse, shown, to_numbers
+from rrecpy.reading.names import TELLING_ROWS, role_of
+from rrecpy.reading.numbers import NUMBER, counted, refuse, to_numbers
 from rrecpy.reading.options import Options
 from rrecpy.reading.roles import find_roles
 from rrecpy.reading.table import Table, blank
@@ -14,8 +14,6 @@ from rrecpy.reading.timestamps import EARLIEST_EPOCH, to_times
 from rrecpy.runtime.blocks import side_by_side
 from rrecpy.runtime.values import Array
 
-# In fewer rows than this, a table of ratings often repeats no id.
-_TELLING_ROWS = 5
 _NO_USER = ["NA", "NULL", "null", "NaN", "nan", "\\N"]
 
 
@@ -24,14 +22,15 @@ def long_entries(table: Table, options: Options) -> Entries:
     roles = find_roles(table, options.columns)
     used = ", ".join(f"{role} = {table.title(column)}" for role, column in roles.items())
     ignored = table.listed([column for column in table.columns if column not in roles.values()], 5)
-    note = f"Long table: {used}{f'; ignored {ignored}' if ignored else ''}."
-    notes = [*table.notes] if table.implied else [*table.notes, note]
+    notes = [*table.notes, f"Long table: {used}{f'; ignored {ignored}' if ignored else ''}."]
     cells = dict(zip(("user", "item"), table.id_cells([roles["user"], roles["item"]]), strict=True))
     (down, users), (across, items) = side_by_side(lambda role: encode(cells[role], role, table.written), list(cells))
-    if table.written and (marks := _marks_among_numbers(users)):
+    # Among numbered users, the likes of NA are how R and databases write a missing one.
+    marks = np.flatnonzero(users.isin(_NO_USER)) if table.written and users.dtype.kind == "O" else np.empty(0, int)
+    if 0 < len(marks) < len(users) and all(NUMBER.fullmatch(str(user)) for user in users.delete(marks)):
         cells["user"] = cells["user"].astype(object).mask(np.isin(down, marks))
         down, users = encode(cells["user"], "user", table.written)
-    if len(users) == len(items) == len(down) >= _TELLING_ROWS:
+    if len(users) == len(items) == len(down) >= TELLING_ROWS:
         _require_evidence_of_ids(table, roles, options)
     values = _ratings(table, roles["rating"], options) if "rating" in roles else np.ones(len(down))
     incomplete, empty = (down < 0) | (across < 0), np.zeros(len(down), bool)
@@ -40,7 +39,7 @@ def long_entries(table: Table, options: Options) -> Entries:
         matrix = "" if role_of(table.name(roles["item"])) else " If this is a matrix, pass layout='wide'."
         remedy = f"Fill them in, or pass drop_incomplete=True to leave those rows out.{matrix}"
         if not options.drop_incomplete:
-            refuse(incomplete & ~empty, "Some rows have no user id or no item id", table.at, remedy)
+            refuse(incomplete & ~empty, "Some rows have no user id or no item id", table.locate, remedy)
     keep = surviving(values, {"": empty, "without a user or an item": incomplete}, options, notes)
     if not keep.all():
         # As if the skipped rows had never been there.
@@ -48,13 +47,6 @@ def long_entries(table: Table, options: Options) -> Entries:
         table, values = table.where(keep), values[keep]
     times = _times(table, roles.get("timestamp"), options, notes)
     return Entries(down, across, values, users, items, table.locate, notes, times)
-
-
-def _marks_among_numbers(users: pd.Index) -> list[int]:
-    """The positions of ids such as NA, if all others are numbers: R and databases write a missing customer so."""
-    marks = np.flatnonzero(users.isin(_NO_USER)) if users.dtype.kind == "O" else np.empty(0, int)
-    is_numbered = 0 < len(marks) < len(users) and all(NUMBER.fullmatch(str(user)) for user in users.delete(marks))
-    return marks.tolist() if is_numbered else []
 
 
 def _require_evidence_of_ids(table: Table, roles: dict[str, int], options: Options) -> None:
@@ -70,14 +62,11 @@ def _require_evidence_of_ids(table: Table, roles: dict[str, int], options: Optio
 def _ratings(table: Table, column: int, options: Options) -> Array:
     values, problem = to_numbers(table.cells[column], options), f"The ratings in {table.title(column)} include"
     other = "pick another column with rating=, or pass rating=False if there are only interactions."
-
-    def describe(row: int) -> str:
-        return f"{shown(table.cells[column].iloc[row])} {table.at(row)}"
-
-    refuse(np.isinf(values), f"{problem} text or infinity", describe, f"Name a 'not rated' mark with missing=, {other}")
+    cells, remedy = table.cells[column].iloc, f"Name a 'not rated' mark with missing=, {other}"
+    refuse(np.isinf(values), f"{problem} text or infinity", table.locate, remedy, cells)
     if options.maximum is None and (huge := values >= EARLIEST_EPOCH).any():
         remedy = f"Declare maximum= if they are ratings; otherwise {other}"
-        refuse(huge & ~options.is_missing(values), f"{problem} what look like timestamps", describe, remedy)
+        refuse(huge & ~options.is_missing(values), f"{problem} what look like timestamps", table.locate, remedy, cells)
     return values
 
 
@@ -88,11 +77,11 @@ def _times(table: Table, column: int | None, options: Options, notes: list[str])
     if options.ordered:
         remedy = "To go by the order of the rows instead, pass timestamp=False too."
         raise ValueError(f"The times in {table.title(column)} give the order, so ordered is not needed. {remedy}")
-    times = to_times(table.cells[column], options.date_format, table.at)
+    times = to_times(table.cells[column], options.date_format, table.locate)
     if not (lacking := pd.isna(times)).any():
         return times
     if "timestamp" in options.columns:
-        refuse(lacking, "Some ratings have no timestamp", table.at, "Fill them in, or pass timestamp=False.")
-    gaps = f"{counted(int(lacking.sum()), 'rating')}, first {table.at(int(lacking.argmax()))}"
+        refuse(lacking, "Some ratings have no timestamp", table.locate, "Fill them in, or pass timestamp=False.")
+    gaps = f"{counted(int(lacking.sum()), 'rating')}, first at {table.locate(int(lacking.argmax()))}"
     notes.append(f"Left the timestamps out, because they are missing for {gaps}.")
     return None

@@ -17,8 +17,6 @@ TERMS = (
     "Konstan (2015), imply no endorsement, and ask GroupLens before commercial use or redistribution. "
     "The README in the archive has the full terms."
 )
-
-
 # Where the ratings lie in an edition's zip, their step, and the zip's SHA-256.
 Archive = namedtuple("Archive", "member step sha256")
 ARCHIVES = {

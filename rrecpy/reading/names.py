@@ -9,9 +9,11 @@ ROLES = ("user", "item", "rating", "timestamp")
 # Among more columns than this, a lone "Score" or "Time" is more likely the title of an item.
 FEW_COLUMNS = 12
 USUAL_TOP_RATING = 10
+# In fewer rows than this, a pattern in a column is often chance.
+TELLING_ROWS = 6
 
 _USERS = "customer|reviewer|visitor|member|person|rater|critic|client|cust|usr|profile|student|viewer"
-_USERS += "|listener|reader|player|account|subscriber"
+_USERS += "|listener|reader|player|account|subscriber|respondent|participant"
 _ITEMS = "movie|product|book|film|anime|game|business|track|song|joke|recipe|beer|article|video|news"
 _ITEMS += "|restaurant|place|venue|hotel|course|app|show|podcast|content|artist|album"
 _ID = "(ids?|idx|index|no|nr|num|number|key|code)"

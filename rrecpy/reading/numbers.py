@@ -61,10 +61,11 @@ def _decimal_mark(texts: list[str]) -> str:
     return "."
 
 
-def refuse(bad: Array, problem: str, describe: Callable[[int], str], remedy: str) -> None:
-    """Raise if anything is `bad`, with the count and a description of the first."""
+def refuse(bad: Array, problem: str, locate: Callable[[int], str], remedy: str, cells: Any = None) -> None:
+    """Raise if anything is `bad`, with the count, the place of the first and, given the `cells`, its value."""
     if count := np.count_nonzero(bad):
-        raise ValueError(f"{problem}: {count:,} in all, the first {describe(int(bad.argmax()))}. {remedy}")
+        value = "" if cells is None else f"{shown(cells[int(bad.argmax())])} "
+        raise ValueError(f"{problem}: {count:,} in all, the first {value}at {locate(int(bad.argmax()))}. {remedy}")
 
 
 def counted(count: int, noun: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rrecpy.data.ratings import Scale
 from rrecpy.reading.names import ROLES
-from rrecpy.runtime.checks import number, one_of
+from rrecpy.runtime.checks import flag, number, one_of
 from rrecpy.runtime.values import Array
 
 _CHOICES = {
@@ -28,7 +28,7 @@ class Options:
     positive_threshold: float | None = None
     layout: str | None = None
     user: str | int | None = None
-    item: str | int | None = None
+    item: str | int | list[str] | None = None
     rating: str | int | None = None
     timestamp: str | int | None = None
     missing: Any = None
@@ -49,12 +49,14 @@ class Options:
                 setattr(self, name, one_of(name, value, _CHOICES[name]))
             elif value is not None and name in ("minimum", "maximum", "precision", "positive_threshold"):
                 setattr(self, name, number(name, value, 0 if name == "precision" else -np.inf))
-            elif name == "header" and not isinstance(value, bool | None):
-                raise ValueError(f"header must be True (names come first) or False, not {value!r}. Titles are skipped.")
-            elif name in ("binary", "ordered", "drop_incomplete") and value not in (True, False):
-                raise ValueError(f"{name} must be True or False, not {value!r}.")
+            elif name in ("binary", "ordered", "drop_incomplete") or (name == "header" and value is not None):
+                setattr(self, name, flag(name, value))
         marks = self.missing if isinstance(self.missing, list | tuple | set | np.ndarray) else [self.missing]
         self.missing = tuple(_mark(mark) for mark in marks if mark is not None)
+        self.scale = Scale(self.minimum, self.maximum, self.precision)
+        self.columns = {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
+        # The lowest rating that binary data keep.
+        self.least = np.nextafter(0, 1) if self.positive_threshold is None else self.positive_threshold
         if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
             raise ValueError(f"minimum ({self.minimum:g}) must be below maximum ({self.maximum:g}).")
         if self.positive_threshold is not None and not self.binary:
@@ -67,21 +69,6 @@ class Options:
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.sep is not None and (not isinstance(self.sep, str) or not self.sep.strip('"\r\n')):
             raise ValueError(f"sep must be the text between two values, such as ';', not {self.sep!r}.")
-
-    @property
-    def scale(self) -> Scale:
-        """What was declared of the rating scale."""
-        return Scale(self.minimum, self.maximum, self.precision)
-
-    @property
-    def columns(self) -> dict[str, Any]:
-        """The roles that the caller assigned."""
-        return {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
-
-    @property
-    def least(self) -> float:
-        """The lowest rating that binary data keep."""
-        return np.nextafter(0, 1) if self.positive_threshold is None else self.positive_threshold
 
     def is_missing(self, values: Array) -> Array:
         """Where a number stands for "not rated"."""

@@ -95,29 +95,25 @@ def read_candidates(path: str | os.PathLike[str] | IO[Any]) -> pd.DataFrame:
     >>> rr.read_candidates(io.StringIO("(0,25)\\t1064\\t174\\n")).to_dict("list")
     {'user': [0, 0, 0], 'item': [25, 1064, 174]}
     """
-    table = _table(parse_file(path, Options(), candidates=True))
-    roles = find_roles(table, {}, ("user", "item"))
-    return pd.DataFrame({role: _column(table, column, role) for role, column in roles.items()})
+    return _frame(parse_file(path, Options(), candidates=True), ids_only=True)
 
 
 def read_table(path: str | os.PathLike[str] | IO[Any]) -> pd.DataFrame:
     """A table under its own header, with ids and numbers as `read_ratings` would give them."""
-    table = _table(parse_file(path, Options(header=True)))
-    columns = {column: _column(table, column, role_of(table.name(column))) for column in table.columns}
-    return pd.DataFrame(columns).set_axis(list(map(table.name, table.columns)), axis=1)
+    return _frame(parse_file(path, Options(header=True)), ids_only=False)
 
 
-def _table(found: Table | Sparse) -> Table:
+def _frame(found: Table | Sparse, ids_only: bool) -> pd.DataFrame:
     if isinstance(found, Sparse):
         raise ValueError("The file holds a sparse matrix. Give a table with a user and an item in each row.")
-    return found.trimmed().where(~found.cells.apply(blank).all(axis=1).to_numpy())
-
-
-def _column(table: Table, column: int, role: str | None) -> Any:
-    cells = table.cells[column]
-    if role not in ("user", "item"):
-        is_numeric = cells.dtype.kind == "O" and not np.isinf(to_numbers(cells)).any()
-        return to_numbers(cells, Options()) if is_numeric else cells.array
-    positions, ids = encode(table.id_cells([column])[0], role, table.written)
-    refuse(positions < 0, f"Some rows have no {role} id", table.at, "Fill them in.")
-    return ids.take(positions)
+    table, columns = found.trimmed().where(~found.cells.apply(blank).all(axis=1).to_numpy()), []
+    named = find_roles(table, {}, ("user", "item")).items() if ids_only else [(table.name(c), c) for c in table.columns]
+    for name, column in named:
+        if (role := role_of(name)) in ("user", "item"):
+            positions, ids = encode(table.id_cells([column])[0], str(role), table.written)
+            refuse(positions < 0, f"Some rows have no {role} id", table.locate, "Fill them in.")
+            columns.append(pd.Series(ids.take(positions), name=name))
+        else:
+            is_numeric = (cells := table.cells[column]).dtype.kind == "O" and not np.isinf(to_numbers(cells)).any()
+            columns.append(pd.Series(to_numbers(cells, Options()) if is_numeric else cells.array, name=name))
+    return pd.concat(columns, axis=1)

@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rrecpy.reading.names import ROLES, is_a, is_id, ranked_role, role_of
-from rrecpy.reading.numbers import is_text, to_numbers
+from rrecpy.reading.names import ROLES, TELLING_ROWS, is_a, is_id, ranked_role, role_of
+from rrecpy.reading.numbers import is_text
 from rrecpy.reading.table import Table, as_table
 from rrecpy.reading.timestamps import ISO_DATE, looks_like_times
 from rrecpy.runtime.checks import plain, suggestion
-
-# In fewer rows than this, small numbers may just be times counted from 1.
-_TELLING_ROWS = 10
 
 
 def find_roles(table: Table, chosen: Mapping[str, Any], wanted: Sequence[str] = ROLES) -> dict[str, int]:
@@ -23,14 +20,27 @@ def find_roles(table: Table, chosen: Mapping[str, Any], wanted: Sequence[str] = 
     if len(set(roles.values())) < len(roles):
         raise ValueError(f"One column cannot serve twice: {dict(chosen)}. Give each role its own column.")
     for role in ROLES:
-        if role not in chosen and (column := _by_name(table, role, roles, role in wanted)) is not None:
-            roles[role] = column
+        claims = {c: ranked_role(table.name(c)) for c in table.columns if c not in roles.values()}
+        ranks = {column: rank for column, (claim, rank) in claims.items() if claim == role and role not in chosen}
+        if best := [column for column, rank in ranks.items() if rank == min(ranks.values())]:
+            if len(best) > 1 and role in wanted:
+                raise _ask(table, role, best)
+            roles[role] = best[0]
     spare = _spare(table, roles)
+    by_place = "user" not in roles
     _place_ids(table, roles, spare)
+    if by_place and "rating" in wanted and is_id(table.name(roles["user"])):
+        # An unknown id may be a shop's, while the users are in any other column of short labels.
+        short = [c for c in spare if table.sample(c).astype(str).str.count(" ").mean() < 2]
+        if rivals := [c for c in short if not is_a("sign of a log", table.name(c)) and not _holds_times(table, c)]:
+            raise _ask(table, "user", [roles["user"], *rivals])
     if "rating" in wanted and "rating" not in roles and "rating" not in chosen:
         _place_rating(table, roles, spare)
     if "timestamp" in wanted and "timestamp" not in roles and "timestamp" not in chosen:
-        _place_timestamp(table, roles, spare)
+        times = [column for column in spare if _holds_times(table, column)]
+        if table.names is None and not times and spare == table.columns[3:] and len(spare) == 1:
+            times = [c for c in spare if np.isfinite(table.numbers(c)).all() and not _holds_stars(table, c)]
+        roles |= {"timestamp": times[0]} if len(times) == 1 else {}
     return {role: roles[role] for role in wanted if role in roles}
 
 
@@ -52,15 +62,6 @@ def _ask(table: Table, role: str, columns: list[int]) -> ValueError:
     none = f", or {role}=False if there is none" if role in ("rating", "timestamp") else ""
     remedy = f"Pass {role}= with its name or position{none}."
     return ValueError(f"Cannot tell which column holds the {role}: {table.listed(columns)}. {remedy}")
-
-
-def _by_name(table: Table, role: str, taken: Mapping[str, int], needed: bool) -> int | None:
-    claims = {column: ranked_role(table.name(column)) for column in table.columns}
-    ranks = {c: rank for c, (claim, rank) in claims.items() if claim == role and c not in taken.values()}
-    best = [column for column, rank in ranks.items() if rank == min(ranks.values())]
-    if len(best) > 1 and needed:
-        raise _ask(table, role, best)
-    return best[0] if best else None
 
 
 def _spare(table: Table, roles: Mapping[str, int]) -> list[int]:
@@ -92,7 +93,7 @@ def _place_ids(table: Table, roles: dict[str, int], spare: list[int]) -> None:
     if lacking and table.names is not None and not only_choice and not in_usual_order:
         raise _ask(table, lacking[0], spare)
     for role, column in zip(lacking, list(candidates), strict=False):
-        if len(table.cells) and all(ISO_DATE.match(str(cell)) for cell in table.sample([column])[column]):
+        if len(table.cells) and all(ISO_DATE.match(str(cell)) for cell in table.sample(column)):
             remedy = "Give the columns as user=, item=, timestamp= and rating= (False if there is none)."
             raise ValueError(f"By its place {table.title(column)} would hold the {role}s, but it holds dates. {remedy}")
         roles[role] = column
@@ -104,40 +105,29 @@ def _place_rating(table: Table, roles: dict[str, int], spare: list[int]) -> None
     if any(is_a("sign of a log", table.name(column)) for column in spare):
         return
     if table.names is not None and any(role_of(table.name(column)) for column in roles.values()):
-        sample = table.sample(spare)
-        others = [c for c in spare if not is_id(table.name(c)) and not looks_like_times(sample[c])]
-        if others:
-            raise _ask(table, "rating", [c for c in others if not is_text(to_numbers(sample[c]))] or others)
-    elif len(spare) > 1 and len(table.cells) >= _TELLING_ROWS and _rating_may_be_later(table, spare):
-        raise _ask(table, "rating", spare[:2])
-    elif len(spare) > 2 and len(table.cells) >= _TELLING_ROWS and _only_later_like_stars(table, spare):
+        if others := [c for c in spare if not is_id(table.name(c)) and not _holds_times(table, c)]:
+            raise _ask(table, "rating", [c for c in others if not is_text(table.numbers(c))] or others)
+    elif len(spare) > 1 and len(table.cells) >= TELLING_ROWS and _rating_may_be_later(table, spare):
         raise _ask(table, "rating", spare)
     elif spare:
         roles["rating"] = spare.pop(0)
 
 
 def _rating_may_be_later(table: Table, spare: list[int]) -> bool:
-    """Whether the next column looks like ids, such as of categories, and the one after it like stars or actions."""
-    first, second = (to_numbers(cells) for _, cells in table.sample(spare[:2]).items())
-    in_log = len(spare) > 2 and is_text(second) and not looks_like_times(table.sample(spare)[spare[1]])
-    later = in_log or ((second >= 0) & (second <= 5)).all()
-    return bool((first > 10).any() and (first == np.floor(first)).all() and later)
+    """Whether the next column could hold categories, and a later one stars or actions."""
+    first, second = map(table.numbers, spare[:2])
+    actions = (len(spare) > 2 and is_text(second) and not _holds_times(table, spare[1])) or (abs(second) <= 5).all()
+    stars = any(_holds_stars(table, column) for column in spare[1:]) and (len(spare) == 2 or first.max() > 5)
+    return bool((first == np.floor(first)).all() and (stars or (actions and first.max() > 10)))
 
 
-def _only_later_like_stars(table: Table, spare: list[int]) -> bool:
-    """Whether the next column holds whole numbers past 5, as Ciao's categories do, and a later one holds stars."""
-    first, *later = (to_numbers(cells) for _, cells in table.sample(spare).items())
-    stars = any(((numbers >= 0) & (numbers <= 5)).all() and len(np.unique(numbers)) > 2 for numbers in later)
-    return bool(stars and (first > 5).any() and (first == np.floor(first)).all())
+def _holds_stars(table: Table, column: int) -> bool:
+    values = np.unique(numbers := table.numbers(column))
+    return 2 < len(values) <= len(numbers) / 2 and values[0] >= 0 and values[-1] <= 5
 
 
-def _place_timestamp(table: Table, roles: dict[str, int], spare: list[int]) -> None:
-    sample = table.sample(spare)
-    times = [c for c in spare if not is_id(table.name(c)) and looks_like_times(sample[c])]
-    if table.names is None and not times and spare == table.columns[3:] and len(spare) == 1:
-        times = spare if np.isfinite(to_numbers(sample[spare[0]])).all() else []
-    if len(times) == 1:
-        roles["timestamp"] = times[0]
+def _holds_times(table: Table, column: int) -> bool:
+    return not is_id(table.name(column)) and looks_like_times(table.sample(column))
 
 
 def id_columns(frame: Any) -> tuple[pd.Series, pd.Series]:

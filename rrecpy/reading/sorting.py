@@ -20,12 +20,8 @@ def sort_pairs(users: Array, items: Array, user_count: int, item_count: int) -> 
     keys, sorted_items = np.empty(size, np.int64), np.empty(size, np.uint32)
 
     def pack(block: slice) -> None:
-        part = keys[block]
-        part[:] = users[block]
-        part <<= item_bits
-        part |= items[block]
-        part <<= place_bits
-        part |= np.arange(block.start, block.stop)
+        pairs = (users[block].astype(np.int64) << item_bits) | items[block]
+        keys[block] = (pairs << place_bits) | np.arange(block.start, block.stop)
 
     def unpack(block: slice) -> None:
         sorted_items[block] = (keys[block] >> place_bits) & ((1 << item_bits) - 1)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rrecpy.reading.names import FEW_COLUMNS, role_of
+from rrecpy.reading.numbers import to_numbers
 from rrecpy.runtime.values import Array
 
 EMPTY = (
@@ -26,7 +27,6 @@ class Table:
     locate: Callable[[int], str] = "row {} (counting from 0)".format  # Where a row is, such as "line 7".
     written: bool = False  # The cells were typed into a file, so spaces and the type of an id mean nothing.
     records: bool = False  # The input is by its nature more likely a list of records than a matrix.
-    implied: bool = False  # The names come from the format, whose note says what was read.
     first_id: int = 0  # Of the rows and columns of a matrix without labels.
     exact: Callable[[list[int]], list[pd.Series]] | None = None  # Whole ids, where `cells` may hold 007 as 7.
     notes: tuple[str, ...] = ()
@@ -49,10 +49,6 @@ class Table:
         more = f" and {len(columns) - most} more" if len(columns) > most else ""
         return ", ".join(map(self.title, columns[:most])) + more
 
-    def at(self, row: int) -> str:
-        """Where a row is, as part of a sentence."""
-        return f"at {self.locate(row)}"
-
     def where(self, keep: Array) -> "Table":
         """The rows to `keep`, which messages still find in the input."""
         rows = np.flatnonzero(keep)
@@ -63,9 +59,13 @@ class Table:
         """The columns as they must be to serve as ids."""
         return [self.cells[column] for column in columns] if self.exact is None else self.exact(columns)
 
-    def sample(self, columns: list[int]) -> pd.DataFrame:
-        """Rows from all over the table, enough to tell what the columns hold."""
-        return self.cells.iloc[:: max(1, len(self.cells) // _SAMPLE_ROWS)][columns]
+    def sample(self, column: int) -> pd.Series:
+        """Cells from all over a column, enough to tell what it holds."""
+        return self.cells[column].iloc[:: max(1, len(self.cells) // _SAMPLE_ROWS)]
+
+    def numbers(self, column: int) -> Array:
+        """The column's sample as numbers."""
+        return to_numbers(self.sample(column))
 
     def is_blank(self, column: int) -> bool:
         """Whether a column has neither a name nor a value."""
@@ -145,9 +145,8 @@ def _as_frame(data: Any) -> pd.DataFrame:
 
 def _from_polars(column: Any) -> Any:
     # Polars's own to_pandas needs pyarrow, and its to_numpy turns integers with gaps into floats.
-    if column.dtype.is_integer() and column.null_count():
-        return np.array(column.to_list(), dtype=object)
-    return column.to_list() if column.dtype.is_nested() else column.to_numpy()
+    as_objects = column.dtype.is_nested() or (column.dtype.is_integer() and column.null_count())
+    return pd.Series(column.to_list(), dtype=object) if as_objects else column.to_numpy()
 
 
 def _with_ids_as_columns(frame: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from rrecpy.reading.numbers import NOT_GIVEN, is_text, refuse, shown, to_numbers
+from rrecpy.reading.numbers import NOT_GIVEN, is_text, refuse, to_numbers
 from rrecpy.runtime.values import Array
 
 # Seconds from 1970 to mid-1979: no timestamp is below it in practice, and hardly a count is above it.
@@ -19,20 +19,20 @@ _MONTH = r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[
 _DATE = re.compile(rf"(?i){_YEAR_LAST.pattern}|^\d{{4}}[-./]\d\d?[-./]\d|^\d{{8}}T|^(?=.*\d\D+\d).*{_MONTH}")
 
 
-def looks_like_dates(sample: pd.Series) -> bool:
-    """Whether most cells are dates."""
-    return 2 * sum(bool(_DATE.search(str(cell).strip())) for cell in sample.dropna()) > sample.count()
+def are_dates(cells: pd.Series) -> Array:
+    """Where cells have the shape of a date."""
+    return np.array([bool(_DATE.search(str(cell).strip())) for cell in cells.tolist()], bool)
 
 
 def looks_like_times(sample: pd.Series) -> bool:
     """Whether most cells are dates, or numbers as large as epoch times."""
     if is_text(numbers := to_numbers(sample)):
-        return looks_like_dates(sample)
+        return bool(2 * are_dates(sample).sum() > sample.count())
     known = numbers[np.isfinite(numbers)]
     return len(known) > 0 and bool(np.median(known) >= EARLIEST_EPOCH or _are_compact_dates(known))
 
 
-def to_times(cells: pd.Series, date_format: str | None, at: Callable[[int], str]) -> Array:
+def to_times(cells: pd.Series, date_format: str | None, locate: Callable[[int], str]) -> Array:
     """A number or a datetime64 for each cell; NaN or NaT for an empty one."""
     if cells.dtype.kind == "M":
         return pd.to_datetime(cells, utc=True, cache=False).dt.tz_convert(None).to_numpy()
@@ -53,7 +53,7 @@ def to_times(cells: pd.Series, date_format: str | None, at: Callable[[int], str]
     spread = pd.Series(times, texts.index[given]).reindex(codes).to_numpy()
     unread, problem = pd.isna(spread) & given.to_numpy()[codes], "Some timestamps cannot be read"
     remedy = "Give their spelling, such as date_format='%d/%m/%Y', or leave them out with timestamp=False."
-    refuse(unread, problem, lambda row: f"{shown(cells.iloc[row])} {at(row)}", remedy)
+    refuse(unread, problem, locate, remedy, cells.iloc)
     return spread
 
 
@@ -79,7 +79,7 @@ def _dates(texts: pd.Series) -> Array:
     times = _parsed(texts, "ISO8601")
     # The lenient parser would take "May" or "10:30" for a date, so it sees only what has a date's shape.
     left = np.flatnonzero(np.isnat(times))
-    left = left[[bool(_DATE.search(text)) for text in texts.iloc[left].tolist()]]
+    left = left[are_dates(texts.iloc[left])]
     found = list(map(_YEAR_LAST.match, texts.iloc[left].tolist()))
     year_last = np.array(list(map(bool, found)), bool)
     with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -8,7 +8,7 @@ import pandas as pd
 from rrecpy.data.ids import encode, made_distinct
 from rrecpy.reading.entries import Entries, surviving
 from rrecpy.reading.layout import has_row_labels
-from rrecpy.reading.numbers import counted, refuse, shown, to_numbers
+from rrecpy.reading.numbers import counted, refuse, to_numbers
 from rrecpy.reading.options import Options
 from rrecpy.reading.roles import find_column
 from rrecpy.reading.table import Sparse, Table
@@ -30,7 +30,8 @@ def wide_entries(table: Table, layout: str, options: Options) -> Entries:
         matrix = cells.to_numpy(np.float64, na_value=np.nan)
     else:
         matrix = to_numbers(pd.Series(cells.to_numpy(object).ravel(), dtype=object), options).reshape(cells.shape)
-    if table.names is None and _starts_with_counts(matrix, options):
+    may_count = table.names is None and len(matrix) > 2 and len(columns) > 1 and matrix[:, 0].max() > 10
+    if may_count and np.array_equal(matrix[:, 0], (~np.isnan(matrix) & ~options.is_missing(matrix))[:, 1:].sum(1)):
         matrix, columns = matrix[:, 1:], columns[1:]
         notes.append("Ignored the first column, which counts the ratings in each row.")
 
@@ -42,24 +43,20 @@ def wide_entries(table: Table, layout: str, options: Options) -> Entries:
         row_labels = row_labels + table.first_id
     column_labels = pd.RangeIndex(len(columns)) + table.first_id if table.names is None else table.names[columns]
 
-    def describe(cell: int) -> str:
-        row, column = cell // len(columns), columns[cell % len(columns)]
-        return f"{shown(table.cells[column].iloc[row])} {table.at(row)}, {table.title(column)}"
+    def locate(cell: int) -> str:
+        return f"{table.locate(cell // len(columns))}, {table.title(columns[cell % len(columns)])}"
 
     remedy = "Correct them, name a mark for 'not rated' with missing=, or pass layout='long' for a long table."
-    refuse(np.isinf(matrix), "The matrix includes text or infinity", describe, remedy)
+    if (unread := np.isinf(matrix)).any():
+        refuse(unread, "The matrix includes text or infinity", locate, remedy, table.cells[columns].to_numpy().flat)
     ids = _axis(row_labels, row_role, table.written, notes), _axis(column_labels, column_role, table.written, notes)
     rated = ~np.isnan(matrix)
     if _zero_is_unrated(matrix, rated, options) and (zeros := matrix == 0).any():
         rated &= ~zeros
         notes.append(f"Took 0 for 'not rated' in {counted(int(zeros.sum()), 'cell')}.")
     rated[rated] = surviving(matrix[rated], {}, options, notes)
-    down, across = np.nonzero(rated)
-
-    def locate(entry: int) -> str:
-        return f"{table.locate(int(down[entry]))}, {table.title(columns[across[entry]])}"
-
-    return Entries(down, across, matrix[down, across], *ids, locate, notes).oriented(layout)
+    down, across = np.divmod(places := np.flatnonzero(rated), len(columns))
+    return Entries(down, across, matrix[rated], *ids, lambda entry: locate(int(places[entry])), notes)
 
 
 def sparse_entries(sparse: Sparse, options: Options) -> Entries:
@@ -81,15 +78,8 @@ def sparse_entries(sparse: Sparse, options: Options) -> Entries:
     keep = surviving(values, {"of 0, taken for 'not rated'": zeros}, options, notes)
     down, across, values = cells.row[keep], cells.col[keep], values[keep]
     entries = Entries(down, across, values, users, items, lambda entry: place(down[entry], across[entry]), notes)
-    refuse(np.isinf(values), "The matrix includes infinity", lambda at: f"at {entries.locate(at)}", "Correct them.")
-    return entries.oriented(options.layout)
-
-
-def _starts_with_counts(matrix: Array, options: Options) -> bool:
-    """Whether the first column is the number of ratings in the rest of its row."""
-    if len(matrix) < 3 or matrix.shape[1] < 2 or not matrix[:, 0].max() > 10:
-        return False
-    return np.array_equal(matrix[:, 0], (~np.isnan(matrix) & ~options.is_missing(matrix))[:, 1:].sum(axis=1))
+    refuse(np.isinf(values), "The matrix includes infinity", entries.locate, "Correct them.")
+    return entries
 
 
 def _axis(labels: Any, what: str, written: bool, notes: list[str]) -> pd.Index:
@@ -99,7 +89,7 @@ def _axis(labels: Any, what: str, written: bool, notes: list[str]) -> pd.Index:
         if str(last := ids[positions[-1]] if len(ids) else "").lower() in _TOTALS:
             raise ValueError(f"The last {what} of the matrix is {last!r}. Remove totals, or rename it.")
         problem, remedy = f"Some {what}s of the matrix have no label", "Give each an id, or remove it."
-        refuse(unnamed, problem, lambda position: f"at position {position} (counting from 0)", remedy)
+        refuse(unnamed, problem, "position {} (counting from 0)".format, remedy)
     elif unnamed.any():
         notes.append(f"Called {counted(int(unnamed.sum()), what)} without a label 'unnamed'.")
         ids = pd.Index([*map(str, ids), "unnamed"])

@@ -71,7 +71,7 @@ def test_ordered_adjacency_lists_come_back_in_order(lists, sep):
     data = read_ratings(io.StringIO(text), format="adjacency", ordered=True)
     found = data.to_frame().sort_values("timestamp").groupby("user")["item"].agg(list).to_dict()
     assert found == {user: items for user, items in enumerate(lists) if items}
-    assert data.ordered and "ordered" in repr(data) and data.notes == ("Adjacency lists.",)
+    assert data.ordered and "ordered" in repr(data) and data.notes[0] == "Adjacency lists."
 
 
 def test_adjacency_lists_with_text_ids_a_header_or_a_separator():

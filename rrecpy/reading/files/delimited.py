@@ -23,11 +23,12 @@ from rrecpy.runtime.jit import kernel
 from rrecpy.runtime.values import Array
 
 _MANY_COLUMNS = 20
+THREADED_BYTES = 10 << 20
 # Files with tabs often quote nothing, so a cell such as "Heroes" (live) owns its quotes.
 _QUOTED_WORDS = re.compile(rb'"(?<![^\t\n]")[^"\t\n]+"(?!") *[^\s][^\t\r\n]*')
 _UNCLOSED = re.compile(rb'"(?<![^\t\n]")(?!(?:[^"\n]|"")*+" *(?![^\t\r\n]))[^\t\r\n]*')
 _PLAIN_NUMBER = re.compile(r"(?!-0$)(-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?)?")
-# Before version 3.1, pandas gets the last bit of a long decimal right only when asked.
+# Before version 3.1, pandas gets the last bit of a long decimal right only when asked, and has no threads.
 _EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 
 
@@ -87,11 +88,14 @@ def parse_csv(body: bytes | memoryview, width: int, types: dict[int, Any], **dia
     """Rows without a header, in which only an empty cell is missing."""
     if width > _MANY_COLUMNS:  # One long row must not widen millions of short ones.
         require_within_limit(8 * width * bytes(body).count(b"\n"), len(body))
-    # pandas uses every core only on a file, which it maps. Nobody can rewrite a private copy meanwhile.
-    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        (copy := Path(folder, "rows")).write_bytes(body)
-        cells = {"names": range(width), "dtype": types or None, "keep_default_na": False, "na_values": [""]}
-        return pd.read_csv(copy, **cells, **dialect, **_EXACT)
+    cells = {"names": range(width), "dtype": types or None, "keep_default_na": False, "na_values": [""]}
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        if len(body) < THREADED_BYTES or _EXACT:
+            return pd.read_csv(io.BytesIO(body), **cells, **dialect, **_EXACT)
+        # pandas uses every core only on a file, which it maps. Nobody can rewrite a private copy meanwhile.
+        with TemporaryDirectory() as folder:
+            (copy := Path(folder, "rows")).write_bytes(body)
+            return pd.read_csv(copy, **cells, **dialect)
 
 
 def _with_standard_quotes(content: bytes, mark: str) -> bytes:
@@ -125,8 +129,8 @@ def _unquoted(ids: pd.Series, sep: str, table: Table) -> pd.Series:
         return ids
     codes, distinct = pd.factorize(ids)
     texts = [text.replace(STAND_IN, sep) for text in distinct.tolist()]
-    problem = "Some ids run over several lines, as after a quote that is not closed"
-    refuse(np.array([*("\n" in text for text in texts), False])[codes], problem, table.at, "Close or remove the quote.")
+    broken = np.array([*("\n" in text for text in texts), False])[codes]
+    refuse(broken, "Some ids run over several lines, as after an open quote", table.locate, "Close or remove it.")
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(texts, dtype=object)))
 
 

@@ -73,18 +73,14 @@ def _parse(content: bytes, options: Options, candidates: bool, file_size: int) -
     if options.format == "npz":
         return read_npz(content)
     content, notes = as_utf8(content, options.encoding)
-    if reader := _READERS.get(options.format or _text_format(content, options, candidates)):
+    opening = content[:1000].decode(errors="ignore").lstrip()
+    if (is_ncf := re.match(NCF_PAIR, opening)) and not (candidates or options.format):
+        raise ValueError("These are NCF's lists of items to rank, not ratings. Read them with read_candidates.")
+    known = options.format or next((name for name, start in _STARTS.items() if re.match(start, opening)), "")
+    declared = known or options.layout or options.columns or options.header
+    are_lists = is_ncf or (not declared and are_adjacency_lists(head(content)))
+    if reader := _READERS.get("adjacency" if are_lists else known):
         found = cast("Table | Sparse", reader(content, options))
     else:
         found = with_amazon_names(read_delimited(content, options).trimmed(), options)
     return replace(found, notes=(*notes, *found.notes))
-
-
-def _text_format(content: bytes, options: Options, candidates: bool) -> str:
-    opening = content[:1000].decode(errors="ignore").lstrip()
-    if (is_ncf := re.match(NCF_PAIR, opening)) and not candidates:
-        raise ValueError("These are NCF's lists of items to rank, not ratings. Read them with read_candidates.")
-    if known := [name for name, start in _STARTS.items() if re.match(start, opening)]:
-        return known[0]
-    undeclared = not (options.layout or options.columns or options.header)
-    return "adjacency" if is_ncf or (undeclared and are_adjacency_lists(head(content))) else ""

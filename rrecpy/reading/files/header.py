@@ -1,5 +1,6 @@
 """Where a table starts among a file's first rows, and whether it starts with names."""
 
+import re
 from collections import Counter
 
 from rrecpy.reading.names import is_a, role_of
@@ -62,7 +63,7 @@ def _is_header(row: Row, body: list[Row], options: Options) -> bool:
     marks = NOT_GIVEN | set(options.missing)
     columns = [[cells[at] for cells in body if at < len(cells)] for at in range(min(len(row), 50))]
     words = [cell.lower() not in marks and not NUMBER.fullmatch(cell) for cell in row]
-    chosen = [name for name in options.columns.values() if isinstance(name, str)]
+    chosen = [name for name in options.columns.values() if isinstance(name, str | list)]
     if chosen or names_ids(row) or _numbers_the_columns(row, body):
         return True
     if any(word and cell in column for word, cell, column in zip(words, row, columns, strict=False)):
@@ -105,10 +106,14 @@ def _labels_a_matrix(row: Row, body: list[Row], layout: str | None) -> bool:
     firsts = [cells[0] for cells in body]
     if not corner:
         return all(firsts) and len(set(firsts)) == len(firsts)
-    if layout is None and len(row) < 5:
-        return False
     ids = list(map(int, labels))
     values = [float(cell.replace(",", ".")) for cells in body for cell in cells[1:50] if NUMBER.fullmatch(cell)]
-    highest = max(values, default=0)
-    counts_up = len(ids) > 3 and ids == list(range(ids[0], ids[0] + len(ids))) and not corner.isdecimal()
-    return counts_up or (max(ids) > 2 * highest and highest <= 100)
+    highest, guessing = max(values, default=0), layout is None and len(row) < 5
+    counts_up = len(ids) > 3 and ids == list(range(ids[0], ids[0] + len(ids)))
+    if not guessing and ((counts_up and not corner.isdecimal()) or (max(ids) > 2 * highest and highest <= 100)):
+        return True
+    stars = all(re.fullmatch(r"(\d([.,]\d+)?|10|NA)?", cell) for cell in firsts) and 0 < highest <= 10
+    if stars and corner.isdecimal() and (min(int(corner), *ids) > 10 or (counts_up and ids[0] == int(corner) + 1)):
+        remedy = "Pass header=True, layout='wide' if it names the items of a matrix, or header=False."
+        raise ValueError(f"The first row, {', '.join(row[:5])}, could hold item ids or ratings. {remedy}")
+    return False

@@ -1,7 +1,6 @@
 """Lines that each hold a user and then that user's items: adjacency lists, and NCF's candidates."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -25,8 +24,8 @@ def read_lists(content: bytes, options: Options) -> Table:
     numbers = np.repeat(np.arange(len(rows)), [max(len(row) - 1, 0) for row in rows])
     users = pd.Categorical([row[0].removesuffix(":") if row else None for row in rows])[numbers]
     items = pd.Series([item for row in rows for item in row[1:]], dtype=object)
-    table = Table(pd.DataFrame({0: users, 1: items}), pd.Index(["user", "item"]), written=True, implied=True)
-    return replace(table, locate=lambda row: f"line {numbers[row] + 1}", notes=("Adjacency lists.",))
+    cells, names = pd.DataFrame({0: users, 1: items}), pd.Index(["user", "item"])
+    return Table(cells, names, lambda row: f"line {numbers[row] + 1}", written=True, notes=("Adjacency lists.",))
 
 
 def are_adjacency_lists(head: list[str]) -> bool:

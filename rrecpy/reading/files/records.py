@@ -26,9 +26,9 @@ def read_json(content: bytes, options: Options) -> Table:
     records = _records(content)
     first = list(islice(records, HEAD_ROWS))
     cells = [cell for record in first for cell in record.items()]
-    prose = {key for key, value in cells if len(str(value)) > 80 and not role_of(key)} - {*options.columns.values()}
-    unused = prose | {key for key, value in cells if isinstance(value, dict | list)}
-    keys = [key for key in dict(cells) if key not in unused]
+    prose = {key for key, value in cells if len(str(value)) > 80 and not role_of(key)}
+    nested = {key for key, value in cells if isinstance(value, dict | list)}
+    keys = [key for key in dict(cells) if key not in nested and (key not in prose or key in options.columns.values())]
     if len(keys) < 2:
         raise ValueError(f"The JSON has no users and items. {_NOT_RECORDS}")
     frame = pd.DataFrame([tuple(map(record.get, keys)) for record in chain(first, records)], dtype=object)
@@ -41,27 +41,23 @@ def _records(content: bytes) -> Iterator[dict[str, Any]]:
     for number, line in enumerate([content] if content[:100].lstrip().startswith(b"[") else io.BytesIO(content), 1):
         try:
             found = json.loads(line.decode()) if line.strip() else []
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"Line {number} is not JSON ({error}). {_NOT_RECORDS}") from None
-        for record in found if isinstance(found, list) else [found]:
-            if not isinstance(record, dict):
-                raise ValueError(f"Line {number} holds a {type(record).__name__}. {_NOT_RECORDS}")
-            yield record
+            # Unpacking raises a TypeError for anything but an object.
+            yield from ({**record} for record in found) if isinstance(found, list) else [{**found}]
+        except (ValueError, TypeError, RecursionError) as error:
+            raise ValueError(f"Line {number} is not JSON for ratings ({error}). {_NOT_RECORDS}") from None
 
 
 def read_netflix(content: bytes, options: Options) -> Table:
     """Blocks of "customer,rating,date" under a line "movie:". The probe and qualifying sets lack ratings."""
+    marked = content.replace(b":", b",,,1")  # A fourth cell marks the movies' lines, so all ids parse as numbers.
     try:
-        # A fourth cell marks the movies' lines, so that all ids parse as numbers.
-        rows = parse_csv(
-            content.replace(b":", b",,,1"), 4, {2: "category"}, skip_blank_lines=False, skipinitialspace=True
-        )
+        rows = parse_csv(marked, 4, {2: "category"}, skip_blank_lines=False, skipinitialspace=True)
     except pd.errors.ParserError as error:
         raise ValueError(f"These are not Netflix's blocks ({error}). Correct that line.") from None
     is_movie, used = rows[3].notna().to_numpy(), np.flatnonzero(rows[3].isna() & rows[0].notna())
     blocks = np.cumsum(is_movie)[used] - 1
     remedy = "Start each block with a line such as '1:'."
-    refuse(blocks < 0, "Some ratings are of no movie", lambda row: f"at line {used[row] + 1}", remedy)
+    refuse(blocks < 0, "Some ratings are of no movie", lambda row: f"line {used[row] + 1}", remedy)
     cells = rows.iloc[used, :3].reset_index(drop=True).dropna(axis=1, thresh=min(len(used), 1))
     names = ["item", "user", *(["timestamp"] if "-" in str(cells.iloc[:1, 1:2].to_numpy()) else ROLES[2:])]
     cells = pd.concat([pd.Series(rows[0][is_movie].to_numpy()[blocks]), cells], axis=1, ignore_index=True)
@@ -75,7 +71,7 @@ def with_amazon_names(table: Table, options: Options) -> Table:
         return table
 
     def holds(column: int, pattern: str) -> bool:
-        return bool(table.sample([column])[column].astype(str).str.strip().str.fullmatch(pattern).mean() > 0.9)
+        return bool(table.sample(column).astype(str).str.strip().str.fullmatch(pattern).mean() > 0.9)
 
     declared = options.format == "amazon" and not holds(0, _REVIEWER)
     if not declared and not (holds(0, _ASIN) and holds(1, _REVIEWER)):

@@ -8,7 +8,6 @@ from itertools import dropwhile, islice
 from rrecpy.reading.files.header import Row, names_ids, usual_width
 from rrecpy.reading.files.text import HEAD_ROWS
 from rrecpy.reading.numbers import NUMBER
-from rrecpy.reading.table import EMPTY
 
 SPACES = " "
 # Parsers take one character, so a longer separator is replaced by this one.
@@ -38,17 +37,16 @@ def split_rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, Row]]:
 
 def find_separator(lines: list[str]) -> str:
     """The separator that makes the most sense of a file's first lines."""
-    if not (lines := list(islice(filter(str.strip, lines), 2 * HEAD_ROWS))):
-        raise ValueError(EMPTY)
+    lines = list(islice(filter(str.strip, lines), 2 * HEAD_ROWS))
     splits = {sep: [row for _, row in islice(split_rows(lines, sep), HEAD_ROWS) if any(row)] for sep in _CANDIDATES}
     usable = {sep: rows for sep, rows in splits.items() if rows and (usual_width(rows) > 1 or _merit(rows)[0])}
     # Spaces also occur inside values and around other separators, so they count only as a last resort.
     if SPACES in usable and len(usable) > 1 and not _spaces_compete(usable):
         del usable[SPACES]
-    if not usable:
+    if lines and not usable:
         remedy = "Ratings need a user and an item in each row; pass sep= if another separator is between them."
         raise ValueError(f"Found only one column, starting with {lines[0].strip()[:60]!r}. {remedy}")
-    best = max(usable, key=lambda sep: _merit(usable[sep]))
+    best = max(usable, key=lambda sep: _merit(usable[sep]), default=",")
     # Jester's ratings have two tabs between values.
     doubled = best == "\t" and all(len(row) == 5 and all(row[:3:2]) and not any(row[1::2]) for row in usable[best])
     return 2 * best if doubled else best

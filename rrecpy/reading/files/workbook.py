@@ -11,7 +11,7 @@ from rrecpy.reading.files.archives import choose, require_within_limit
 from rrecpy.reading.files.header import Row, find_start, names_ids
 from rrecpy.reading.files.text import HEAD_ROWS
 from rrecpy.reading.options import Options
-from rrecpy.reading.table import EMPTY, Table
+from rrecpy.reading.table import Table
 from rrecpy.runtime.checks import import_extra
 from rrecpy.runtime.values import Array
 
@@ -23,10 +23,8 @@ def read_workbook(content: bytes, options: Options) -> Table:
     book = import_extra("openpyxl", "excel").load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     heads = {sheet.title: _head(_grid(sheet, HEAD_ROWS, len(content))) for sheet in book.worksheets}
     filled = [name for name, head in heads.items() if head or name == options.member]
-    if not filled:
-        raise ValueError(EMPTY)
     likely = [name for name in filled if options.member is None and any(map(names_ids, heads[name]))]
-    name = choose(likely or filled, options.member, "sheet")
+    name = choose(likely or filled or list(heads)[:1], options.member, "sheet")
     grid = _grid(book[name], None, len(content))
     start, header, notes = find_start(_head(grid), options)
     named = dict(zip(grid.columns, header or (), strict=False))
