@@ -113,8 +113,8 @@ def wals(
         How `delta` is spread over the empty cells: evenly, in proportion to the user's interactions, in proportion
         to the users that the item lacks, or by the mean of those two.
     delta : float, optional
-        The mean weight of an empty cell. Unset, 0.01 plus ten times the density, up to 0.25, times an
-        interaction's mean weight.
+        The mean weight of an empty cell. Unset, the larger of 0.01 plus ten times the density and
+        (interactions per user / 280)^2, up to 0.25, times an interaction's mean weight.
     confidence : {"log", "linear"}, optional
         Take a rating r as a count, which gives its interaction the weight 1 + s log(1 + r), or 1 + s r.
         Unset, every interaction has weight 1.
@@ -143,7 +143,7 @@ def wals(
     rows = _as_weights(train.rows, confidence, confidence_scale)
     mean_weight, (active_users, active_items, density) = float(rows.values.mean()), extent_of(train)
     k = k or (128 if density < 0.001 else 64)
-    delta = delta or mean_weight * min(0.25, 0.01 + 10 * density)
+    delta = delta or mean_weight * min(0.25, max(0.01 + 10 * density, (train.size / active_users / 280) ** 2))
     if reg_power and delta >= mean_weight:
         raise ValueError(
             f"With reg_power, an empty cell must weigh less than an interaction. Lower delta below {mean_weight:.3g}."
