@@ -41,7 +41,7 @@ def table_algorithm(e: EvalModel, table: Any, dataset: str | None = None) -> Alg
             raise ValueError(f"The table's column dataset has no {dataset!r}. Use the labels of the data sets there.")
     numbers, columns = (
         _fold_numbers(e, table),
-        {name: _numbers(table[name], name) for name in _NUMBERS if name in table},
+        {name: _numbers(table[name], name, "rank" in table) for name in _NUMBERS if name in table},
     )
     axes = {"user": e.data.users, "item": e.data.items}
     found = dict(
@@ -140,13 +140,15 @@ def _fold_numbers(e: EvalModel, table: pd.DataFrame) -> Array:
     return numbers
 
 
-def _numbers(column: pd.Series, name: str) -> Array:
-    """Only a prediction may be empty: that is a rating which the model could not score."""
+def _numbers(column: pd.Series, name: str, has_ranks: bool) -> Array:
+    """A prediction may be empty, for a rating that the model could not score. So may a score beside a rank."""
     values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    is_odd = (~np.isfinite(values) & column.notna()) if name in ("prediction", "fallback") else np.isnan(values)
+    is_odd = np.isnan(values) if name in ("rank", "score") else ~np.isfinite(values)
+    if is_odd.any() and name != ("rank" if has_ranks else "score"):
+        is_odd &= column.notna().to_numpy()
     if is_odd.any():
         raise ValueError(
-            f"The table's column {name} has {is_odd.sum():,} cells that are not numbers, such as "
-            f"{column[is_odd].iloc[0]!r}. Correct them, or drop those rows."
+            f"The table's column {name} has {is_odd.sum():,} cells that are empty or not numbers, such as "
+            f"{str(column[is_odd].iloc[0])!r}. Correct them, or drop those rows."
         )
     return values

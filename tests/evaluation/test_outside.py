@@ -29,7 +29,7 @@ def shuffled(frame):
 def test_what_comes_out_gives_the_same_metrics_when_passed_back(split):
     e = SPLITS[split]
     lists = shuffled(rr.eval_rec(e, "ibknn", by="list", **OPTIONS))
-    for given in (lists, lists.drop(columns="score"), lists.drop(columns="rank")):
+    for given in (lists, lists.assign(score=np.nan), lists.drop(columns="score"), lists.drop(columns="rank")):
         pd.testing.assert_frame_equal(
             *(timeless(rr.eval_rec(e, each, **OPTIONS)) for each in (given, "ibknn")), check_exact=True
         )
@@ -96,6 +96,7 @@ def test_ids_that_a_spreadsheet_would_run_come_back(tmp_path):
         (pd.concat([LISTS, LISTS[:1].assign(rank=9)]), "repeats an item"),
         (LISTS.assign(rank=1), "repeats a rank"),
         (LISTS.assign(rank="first"), "not numbers, such as 'first'"),
+        (LISTS.drop(columns="rank").assign(score=np.nan), "score has .* empty"),
         (LISTS.assign(user=-1), "No user of the table is known"),
         (LISTS.drop(columns=["rank", "score"]).assign(prediction=3), "needs a column rank or score"),
     ],
