@@ -92,6 +92,11 @@ class Algorithm:
         """This algorithm, and all that it is made of."""
         return [self, *(each for part in self.spec.parts for each in part.with_parts())]
 
+    @property
+    def has_own_code(self) -> bool:
+        """Whether the user wrote this algorithm, or any that it is made of."""
+        return not all(part.spec.is_built_in for part in self.with_parts())
+
     def __repr__(self) -> str:
         given = ", ".join(f"{name}={brief(value)}" for name, value in self.given)
         return f"{self.name}({given})" if given else self.name

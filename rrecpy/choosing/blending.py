@@ -21,7 +21,7 @@ from rrecpy.evaluation.outside import OutsideFold, Results
 from rrecpy.evaluation.request import Request
 from rrecpy.metrics.registry import directed, one_metric
 from rrecpy.models.blend import BlendedRanking, BlendedRatings
-from rrecpy.models.lists import empty_lists, fill_lists
+from rrecpy.models.lists import as_rows, empty_lists, fill_lists
 from rrecpy.models.model import at_least, fit, score_pairs
 from rrecpy.runtime.checks import naming_mistakes
 from rrecpy.runtime.memory import require_memory
@@ -139,7 +139,7 @@ class Blend(Goal):
         with portion(0.3):
             scorers = [fit(member, train, own) for (member, _), own in zip(kept, rng.spawn(len(kept)), strict=True)]
         params = {"weights": trials[best], "members": dict(zip(self.labels, map(repr, members), strict=True))}
-        least = [member.params.get("min_rating") if member.spec.task == "ranking" else None for member, _ in kept]
+        least = _min_ratings([member for member, _ in kept])
         if "predictions" not in self.metric.needs and None not in least:
             # Users of whom no member knows a rating then get the popular list, as they would from each.
             params["min_rating"], train = min(least), at_least(train, min(least))  # type: ignore[type-var]
@@ -150,8 +150,7 @@ class Blend(Goal):
     def _scorer(self, shown: Ratings, scorers: Sequence[CoreScorer], members: Sequence[Algorithm], weights: Any) -> Any:
         if "predictions" in self.metric.needs:
             return BlendedRatings(len(shown.items), tuple(scorers), tuple(weights))
-        least = tuple(member.params["min_rating"] if member.spec.task == "ranking" else None for member in members)
-        return BlendedRanking(len(shown.items), tuple(scorers), tuple(weights), least, shown.rows)
+        return BlendedRanking(len(shown.items), tuple(scorers), tuple(weights), _min_ratings(members), shown.rows)
 
     def _evidence(self, fitted: list[Fitted], members: list[Algorithm], request: Request) -> tuple[Rows, Array]:
         """The pairs that matter to the metric, and each member's scores for them: all that trying weights needs."""
@@ -163,6 +162,11 @@ class Blend(Goal):
         users, items = test.user_positions().astype(np.int64), test.rows.indices.astype(np.int64)
         users[users >= len(fold.shown.users)], items[items >= len(fold.train.items)] = -1, -1
         return test.rows, np.array([score_pairs(scorer, users, items, test.timestamps) for scorer in scorers])
+
+
+def _min_ratings(members: Sequence[Algorithm]) -> tuple[float | None, ...]:
+    """The lowest rating that each member learns from; None where it takes all."""
+    return tuple(member.params["min_rating"] if member.spec.task == "ranking" else None for member in members)
 
 
 def _settled(member: Algorithm, train: Ratings, validation: Validation, seed: int) -> Algorithm:
@@ -185,8 +189,7 @@ def _contenders(blended: BlendedRanking, fitted: Fitted, request: Request) -> tu
         lists = empty_lists(some, depth or width, width)
         block = block if listable.items.all() else np.where(listable.items, block, np.nan)
         fill_lists(block, listable.hidden, blended.item_order, lists)
-        rows, places = np.nonzero(lists.items >= 0)
-        return scipy.sparse.csr_array((np.ones(len(rows)), (rows, lists.items[rows, places])), shape=block.shape)
+        return as_rows(lists.items).pattern().to_scipy(width)
 
     def pool(some: Array, _: slice) -> tuple[Array, Array, Array]:
         blocks = list(blended.scaled_blocks(some))

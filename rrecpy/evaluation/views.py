@@ -117,8 +117,12 @@ def _asked(metrics: Any, by: str, is_default: bool) -> list[Any]:
         raise ValueError('metrics is empty, or has nothing to measure. Leave it out, or name one such as "nDCG".')
     whole = [each for each in asked if each == "Time" or not (each == "fallback" or each.can_be_tested)]
     if by == "user" and whole and not is_default:
-        raise ValueError(f'{whole[0]} has no value for each user. Drop it, or use by="fold".')
+        raise _not_per_user(whole[0])
     return [each for each in asked if by != "user" or each not in whole]
+
+
+def _not_per_user(metric: Any) -> ValueError:
+    return ValueError(f'{metric} has no value for each user. Drop it, or use by="fold".')
 
 
 def _columns(asked: list[Any], top_n: int, request: Request) -> dict[str, str]:
@@ -168,7 +172,7 @@ def _join_groups(grouping: Groups) -> Callable[[list[Any], EvalModel], pd.DataFr
 def _user_rows(evidence: Evidence, outcome: Outcome, cut: Cut) -> pd.DataFrame:
     """Indexed by position in the test set."""
     if whole := [name for name, key in cut.columns.items() if key not in outcome.per_user]:
-        raise ValueError(f'{whole[0]} has no value for each user. Drop it, or use by="fold".')
+        raise _not_per_user(whole[0])
     values = pd.DataFrame({name: outcome.per_user[key] for name, key in cut.columns.items()}, outcome.users)
     values = values.dropna(how="all")
     counts = {name: np.int64 for name in ("TP", "FP", "TN", "FN") if name in values and values[name].notna().all()}

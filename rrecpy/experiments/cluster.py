@@ -100,9 +100,7 @@ def _submit(client: Any, tasks: Sequence[Task], n_jobs: int | None) -> list[Any]
     # Users' code may name any of their algorithms. One that cannot travel fails only the jobs that do.
     registered = []
     has_own_code = any(
-        not all(part.spec.is_built_in for part in task.job.algorithm.with_parts())
-        or any(metric.own for metric in task.job.request.metrics)
-        for task in tasks
+        task.job.algorithm.has_own_code or any(metric.own for metric in task.job.request.metrics) for task in tasks
     )
     for spec in own_algorithms().values() if has_own_code else ():
         with suppress(Exception):

@@ -40,7 +40,7 @@ def fingerprint(value: Any) -> Fingerprint:
             specs.add(id(value))
             add(find(value.fallback), False)
         if isinstance(value, Algorithm):
-            is_vouched_for = not all(part.spec.is_built_in for part in value.with_parts())
+            is_vouched_for = value.has_own_code
         try:
             parts = _parts(value, is_vouched_for)
         except (pickle.PicklingError, TypeError, AttributeError) as error:

@@ -10,6 +10,7 @@ import scipy.sparse
 from rrecpy.data import ids
 from rrecpy.metrics.judged import Judged
 from rrecpy.metrics.registry import Metric
+from rrecpy.models.lists import as_rows
 from rrecpy.runtime.checks import naming_mistakes
 from rrecpy.runtime.threads import spans
 from rrecpy.runtime.values import Array, ratio
@@ -126,8 +127,7 @@ class _Features:
 
     def _list_sums(self, lists: Judged, vectors: scipy.sparse.csr_array) -> Any:
         """The sum of each list's vectors, for some users at a time."""
-        cells = np.ones(lists.lengths.sum()), lists.items[lists.items >= 0], np.append(0, np.cumsum(lists.lengths))
-        listed = scipy.sparse.csr_array(cells, shape=(len(lists.users), vectors.shape[0]))
+        listed = as_rows(lists.items).pattern().to_scipy(vectors.shape[0])
         for span in spans(np.full(len(lists.users), min(vectors.shape[1], 1000)), _CELLS_AT_ONCE):
             yield slice(*span), listed[slice(*span)] @ vectors
 

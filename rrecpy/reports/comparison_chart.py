@@ -1,5 +1,6 @@
 """The chart of `compare`'s table."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -72,9 +73,7 @@ def compare_chart(table: pd.DataFrame, *, ax: "Axes | Sequence[Axes] | None" = N
 
 def _new_panels(keys: list[Key], algorithms: int) -> "list[Axes]":
     """The innermost level runs across the page."""
-    rows: dict[Key, int] = {}
-    for key in keys:
-        rows[key[:-1]] = rows.get(key[:-1], 0) + 1
+    rows = Counter(key[:-1] for key in keys)
     columns = min(max(rows.values()), _MOST_COLUMNS)
     places: list[int] = []
     for length in rows.values():
